@@ -1,15 +1,17 @@
-/* Wheels that write different code to one path, or over a conda package's. conda's own packages
- * overwrite each other in a set order. */
+/*
+ * Finds wheels that write different code to the same path as another wheel or a conda package. Two
+ * conda packages never collide here: they overwrite each other in a fixed order.
+ */
 #include "stack.h"
 
-/* A wheel's author left these in by mistake, and nothing imports them. */
+/* Top-level names that get into wheels by mistake. Nothing imports them, so they may collide. */
 #define STRAY_FOLDERS                                                                              \
     "test tests testing *_tests doc docs example examples sample samples demo demos benchmark "    \
     "benchmarks bench script scripts tools tutorials notebooks build ci src venv third_party"
 #define STRAY_FILES                                                                                \
     "__init__.py __main__.py main.py setup*.py *build*.py versioneer.py version.py _version.py "   \
     "conftest.py noxfile.py tasks.py manage.py test*.py example*.py demo*.py"
-/* Only so many wheels are compared for one path. */
+/* The most earlier packages that a file is compared with, for one path. */
 #define MOST_CLAIMS 16
 
 typedef struct claim {
@@ -20,9 +22,12 @@ typedef struct claim {
 
 typedef struct {
     stack_package *first, *second;
-    const char *path; /* one that they share; a library's, if there is one */
+    const char *path; /* a path that both write; a library's if possible */
     size_t count;
-    /* Where all that they share is an __init__.py that is blank in the other one. */
+    /*
+     * Set if they share only __init__.py files that are blank in one package: this is the other
+     * package. Else NULL.
+     */
     stack_package *only_author;
 } collision;
 
@@ -91,7 +96,10 @@ static void add_claim(search *self, stack_package *package, const member *file)
     }
 }
 
-/* torch comes before the other frameworks: it links its libraries, and they load theirs by name. */
+/*
+ * Returns a framework that requires `package`, or NULL. torch is preferred: it links against its
+ * libraries, while the other frameworks open theirs at run time.
+ */
 static const stack_package *framework_that_requires(const stack *self, const stack_package *package)
 {
     const stack_package *found = NULL;
@@ -116,7 +124,9 @@ static const char *by_catalog(const stack *self, const stack_package *package,
     return NULL;
 }
 
-/* pip installs a wheel after those that it requires, and its author can rely on that. */
+/*
+ * A wheel wins over one that it requires: pip installs it later, and its author can rely on that.
+ */
 static const char *by_order(const stack *self, const stack_package *package,
                             const stack_package *other)
 {
@@ -154,7 +164,7 @@ static void resolve_collision(stack *self, const collision *found)
                                           const stack_package *) = {by_catalog, by_order,
                                                                     by_framework};
     stack_package *first = found->first, *second = found->second;
-    if (first->is_conda) { /* which comes before any wheel in a lock */
+    if (first->is_conda) { /* only `first` can be: a lock lists conda packages before wheels */
         first->is_outranked = true;
         stack_say(self, &self->result->decisions,
                   "the files of %s replace those of conda's %s, as they would with pip",
@@ -193,7 +203,9 @@ static void resolve_collision(stack *self, const collision *found)
     stack_add_fault(self, &fault, true);
 }
 
-/* The order of placing goes by these lists' lengths, so a wheel yields to its winners' winners. */
+/*
+ * Makes each `yields_to` list transitive, because wheels are placed in order of that list's length.
+ */
 static void close_lists(stack *self)
 {
     DL_EACH (package, &self->packages) {

@@ -1,5 +1,7 @@
-/* What only conda packages bring to a rehearsal: links, a shared folder of libraries, link scripts,
- * and the claim to stand for a project of PyPI's. */
+/*
+ * The checks that only conda packages need: symbolic links, the shared library folder, link
+ * scripts, and whether a package really provides the PyPI project of its name.
+ */
 #include "stack.h"
 
 #include "dlenv/pep.h"
@@ -27,7 +29,7 @@ void place_aliases(stack *self)
             for (int links = 0; links < MOST_LINKS_FOLLOWED && dl_map_get(&targets, end); links++) {
                 end = dl_map_get(&targets, end);
             }
-            /* One that leads through a linked folder still counts by its name. */
+            /* A link through a linked folder does not resolve here, but its name still counts. */
             const library *real = dl_map_get(&self->at_path, end);
             stack_add_library(self, real ? real->package : package, place,
                               real ? real->binary : NULL);
@@ -90,7 +92,10 @@ static bool is_wanted_of_pypi(const stack *self, const char *project)
     return dl_strs_has(&asked, project);
 }
 
-/* By its metadata, or by a module of its name. An unread package may. */
+/*
+ * Whether the package has the project's metadata or a module of its name. An unread package is
+ * assumed to.
+ */
 static bool holds_project(const stack *self, const stack_package *package, const char *project)
 {
     DL_SCRATCH(scratch);
@@ -113,7 +118,10 @@ static bool holds_project(const stack *self, const stack_package *package, const
     return false;
 }
 
-/* Without a rule, a package stands for its namesake on PyPI, which may be another project. */
+/*
+ * Without a catalog rule, a conda package is assumed to provide the PyPI project of the same name.
+ * If its files show otherwise, this asks for the wheel too.
+ */
 static void judge_namesake(const stack *self, const stack_package *package)
 {
     const dl_artifact *artifact = package->artifact;

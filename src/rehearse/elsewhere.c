@@ -1,4 +1,4 @@
-/* A finished lock on another machine, where the planner's own checks have to be made again. */
+/* Checks a finished lock against another machine, which includes repeating the planner's checks. */
 #include "dlenv/pep.h"
 #include "dlenv/rehearse.h"
 

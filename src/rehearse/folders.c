@@ -1,8 +1,10 @@
 /* Which folders of wheels activation puts on the library path. */
 #include "stack.h"
 
-/* The library path outranks a RUNPATH, though not an RPATH. Gives a library that a binary finds by
- * its RUNPATH now, and would get from the folder instead; or NULL. */
+/*
+ * Returns a library that a binary now finds through its RUNPATH, and that `folder` would shadow; or
+ * NULL. The library path takes precedence over a RUNPATH, though not over an RPATH.
+ */
 static const library *hidden_by(const stack *self, const char *folder)
 {
     DL_SCRATCH(scratch);

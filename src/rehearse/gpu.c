@@ -1,12 +1,12 @@
 /* Whether a wheel has code for each of the target's GPUs, and the driver runs it. */
 #include "stack.h"
 
-/* A binary with less than this share of the GPU code of its wheel's largest is a side part. */
+/* A binary is ignored if the wheel's largest has more than this many times its GPU code. */
 #define SIDE_PART 20
 #define LARGE_BINARY (16 * DL_MIB)
 #define MOSTLY_OTHER 1000
 
-/* "sm_90a" or "compute_86", taken apart. */
+/* A parsed "sm_90a" or "compute_86". */
 typedef struct {
     bool is_ptx;
     unsigned long number;
@@ -46,7 +46,10 @@ static dl_gpu_code code_for(const binary *file, const char *capability)
     return best;
 }
 
-/* A wheel with nothing but such code speeds up some GPUs, and its users pass it by on others. */
+/*
+ * Whether all of a binary's GPU code is architecture-specific, like sm_90a. Such a wheel speeds up
+ * some GPUs, and the packages that use it skip it on others.
+ */
 static bool is_specialised(const binary *file)
 {
     DL_EACH (name, &file->gpu_code) {
@@ -74,11 +77,11 @@ static const char *oldest_driver(const stack *self, const char *cuda)
     return release->floor[dl_target_driver_os(self->target)];
 }
 
-/* These give a fault with no text where there is none. */
+/* The check_ functions return a fault with NULL text if nothing is wrong. */
 static dl_fault check_driver(const stack *self, const library *file, const char *cuda)
 {
     const char *least = oldest_driver(self, cuda), *driver = self->target->driver;
-    /* A driver may be given by its branch alone. */
+    /* Compare only the branches: the target may give no more of its driver's version. */
     if (!least || !driver || dl_major(driver) >= dl_major(least)) {
         return (dl_fault){0};
     }
@@ -148,13 +151,19 @@ static int most_code_first(const void *left, const void *right)
     return strcmp(a->path, b->path);
 }
 
-/* A large library with one small container may well run on GPUs that this does not name. */
+/*
+ * Whether a large library has very little recognisable GPU code. It may then run on GPUs which that
+ * code does not name.
+ */
 static bool keeps_kernels_elsewhere(const binary *file)
 {
     return file->size > LARGE_BINARY && file->size / MOSTLY_OTHER > file->gpu_bytes;
 }
 
-/* Those that hold the bulk of its GPU code; with none, those that link CUDA's libraries. */
+/*
+ * Returns the binaries that hold most of the package's GPU code; if it has none, those that link
+ * against CUDA's libraries.
+ */
 static libraries main_parts(const stack *self, const stack_package *package)
 {
     libraries parts = {0}, linked = {0};

@@ -1,7 +1,8 @@
-/* What importing a wheel's package is certain to import.
- *
- * An import statement that starts in the first column runs whenever its module does. Following
- * only those gives too little rather than too much. */
+/*
+ * Finds the modules that importing a wheel's package always imports. Only unindented import
+ * statements are followed, since they run whenever their module does. That may miss some, but adds
+ * none wrongly.
+ */
 #include "dlenv/pep.h"
 #include "findings.h"
 
@@ -16,12 +17,12 @@ typedef struct {
     dl_inflater *inflater;
     findings *found;
     dl_map sources;    /* a module's name to its dl_entry */
-    dl_map extensions; /* and to its binary */
+    dl_map extensions; /* an extension module's name to its binary */
     dl_map seen;
     dl_strs queue;
 } tracer;
 
-/* "a.b" for a/b.py, a/b/__init__.py and a/b.abi3.so. */
+/* Returns "a.b" for a/b.py, a/b/__init__.py and a/b.abi3.so. */
 static const char *module_name(dl_arena *arena, const char *path)
 {
     const char *file = dl_path_name(path);
@@ -45,7 +46,7 @@ static const char *skip_string(const char *c)
     return *c ? c + length : c;
 }
 
-/* Reads one logical line into `line`, without its comments and strings. Gives what follows it. */
+/* Reads one logical line into `line`, without comments and strings. Returns the text after it. */
 static const char *next_statement(const char *c, dl_buf *line)
 {
     size_t depth = 0;
@@ -74,7 +75,7 @@ static const char *next_statement(const char *c, dl_buf *line)
     return *c ? c + 1 : c;
 }
 
-/* The absolute form of a name such as "..a", as it is written in `package`. */
+/* Makes a module name such as "..a" absolute, relative to `package`. */
 static const char *absolute_name(dl_arena *arena, const char *package, const char *name)
 {
     size_t dots = strspn(name, ".");
@@ -92,7 +93,7 @@ static const char *absolute_name(dl_arena *arena, const char *package, const cha
     return dl_join(arena, &parts, ".");
 }
 
-/* Adds the modules that a statement may import. A name after `from X import` may be one too. */
+/* Adds the modules that a statement may import. In `from X import Y`, X.Y may be a module too. */
 static void add_imported(dl_arena *arena, const char *package, const char *line, dl_strs *modules)
 {
     line += strspn(line, " \t");
@@ -198,7 +199,7 @@ static void read_statements(tracer *self, dl_arena *arena, const char *package, 
     }
 }
 
-/* NULL where it is too large, or damaged. */
+/* Returns the entry's text, or NULL if it is too large or damaged. */
 static const char *read_source(const tracer *self, dl_arena *arena, const dl_entry *entry,
                                uint64_t limit)
 {
@@ -212,7 +213,10 @@ static const char *read_source(const tracer *self, dl_arena *arena, const dl_ent
     return dl_buf_str(&text);
 }
 
-/* Wheels that share a namespace each bring such a file, with other comments. */
+/*
+ * Whether the entry is an __init__.py that has no code or only declares a namespace. Wheels that
+ * share a namespace each bring one, and they may differ in comments.
+ */
 static bool is_blank(const tracer *self, const dl_entry *entry)
 {
     DL_SCRATCH(scratch);
@@ -249,7 +253,7 @@ static void read_module(tracer *self, const char *name)
     read_statements(self, scratch, dl_replace(scratch, folder, "/", "."), text);
 }
 
-/* The top-level module that is named like the project, else the only one. */
+/* Returns the top-level module named like the project, else the only one, else NULL. */
 static const char *main_module(dl_arena *arena, const dl_strs *modules, const char *project)
 {
     const char *only = NULL;
@@ -281,7 +285,10 @@ void follow_imports(dl_arena *arena, const dl_zip *zip, const char *project, fin
             DL_PUSH(scratch, &modules, name);
         }
     }
-    /* A wheel may hold a module once for each Python, and then no one file is certain. */
+    /*
+     * A wheel may hold a copy of a module for each Python. No single copy is then certain to be
+     * imported, so a dummy binary takes their place.
+     */
     dl_map copies = {0};
     DL_EACH (each, &found->binaries) {
         const char *name = module_name(scratch, each->path);

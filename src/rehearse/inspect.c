@@ -21,7 +21,10 @@ static bool is_module_entry(const char *name)
     return dl_starts(name, "PyInit_") || dl_starts(name, "PyModExport_");
 }
 
-/* In the namespaces c10, at and torch as gcc or MSVC spells them, or of torch's or NCCL's C API. */
+/*
+ * Whether a symbol is in torch's or NCCL's C API, or in the namespace c10, at or torch as gcc or
+ * MSVC mangles it.
+ */
 static bool is_checked(const char *name)
 {
     if (*name == '?') {
@@ -51,8 +54,10 @@ bool may_be_library(const char *path)
     return dl_ends(path, ".so") || strstr(dl_path_name(path), ".so.") || is_windows_library(path);
 }
 
-/* NVIDIA's largest libraries are half of a stack, and nearly all GPU code, which is not
- * judged. Their wheels require what they need. NCCL is read for its symbols. */
+/*
+ * Skips NVIDIA's largest libraries. They make up half of a stack and are nearly all GPU code, which
+ * is not checked, and their wheels declare their dependencies. NCCL is read for its symbols.
+ */
 static bool is_worth_reading(const char *project, const dl_entry *entry)
 {
     return !dl_starts(project, "nvidia-") || entry->size <= LARGEST_OF_NVIDIA ||

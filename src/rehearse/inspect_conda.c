@@ -1,5 +1,7 @@
-/* Reading one conda package. It can only be read from its start, so each binary passes through a
- * scratch file. */
+/*
+ * Reading one conda package. The archive has no random access, so each binary is copied to a
+ * scratch file first.
+ */
 #include "dlenv/archive/stream.h"
 #include "findings.h"
 
@@ -12,7 +14,7 @@ typedef struct {
     dl_arena *arena;
     dl_conda_reader *reader;
     const char *link_script;
-    bool is_compat; /* then only libcuda is read */
+    bool is_compat; /* a forward-compatibility package: only libcuda is read */
     dl_file *spill;
     uint64_t spilled;
     dl_mutex *mutex;
@@ -44,7 +46,7 @@ static bool is_for_linking(const char *path)
     return strstr(path, "/sysroot/") || strstr(path, "/stubs/");
 }
 
-/* NVIDIA's largest libraries count by their names, as they do in wheels. */
+/* As in wheels, NVIDIA's largest libraries are not read: only their names are recorded. */
 static bool is_worth_reading(const dl_entry *entry)
 {
     const char *name = dl_path_name(entry->path);
@@ -186,7 +188,7 @@ dl_status inspect_conda(dl_arena *arena, dl_store *store, const char *path,
     dl_status status = read_entries(&self, path, os, err);
     dl_partial_discard(partial);
     if (status != DL_OK) {
-        /* With the right digest, the fault is the package's own and not the disk's. */
+        /* If the file has the right digest, the package itself is broken, not the disk. */
         const char *fault = dl_replace(arena, err->message, path, package->file);
         found->is_whole =
             status == DL_EINTEGRITY && dl_require_digest(path, package->sha256, err) == DL_OK;

@@ -1,9 +1,11 @@
-/* Getting each package's findings: from the home, or from its file while others still download. */
+/*
+ * Gets each package's findings, from the home or by reading its file while others still download.
+ */
 #include "findings.h"
 
-/* Raise it whenever the same file would give other findings. */
+/* Raise this whenever a change gives different findings for the same file. */
 #define FINDINGS_VERSION "2"
-/* Each reads one package at a time. */
+/* Each thread reads one package at a time. */
 #define MOST_THREADS 4
 #define POLL_MS 20
 
@@ -20,7 +22,7 @@ struct dl_inspector {
     const dl_context *context;
     dl_store *store;
     dl_os os;     /* of the latest lock */
-    dl_map known; /* a key to its findings */
+    dl_map known; /* maps a key_of string to its findings */
     DL_VEC(dl_thread *) threads;
 
     dl_mutex *mutex; /* guards what follows */
@@ -29,8 +31,10 @@ struct dl_inspector {
     bool is_last_round, is_abandoned;
 };
 
-/* Which module is followed depends on the project's name, and which link script counts on the
- * system. */
+/*
+ * The key includes the project's name, which selects the module to follow, and for conda the
+ * system, which selects the link script.
+ */
 static const char *key_of(const dl_inspector *self, dl_arena *arena, const dl_artifact *package)
 {
     const char *system = dl_is_conda(package) ? dl_os_name(self->os) : "any";
@@ -100,12 +104,12 @@ static const char *in_store(const dl_inspector *self, dl_arena *arena, const dl_
 {
     DL_SCRATCH(scratch);
     dl_blob blob = {0};
-    dl_error ignored; /* the download reports it */
+    dl_error ignored; /* the download reports any error */
     dl_store_find(scratch, self->store, package->sha256, 0, &blob, &ignored);
     return dl_strdup(arena, blob.path);
 }
 
-/* Waits for a package whose file is there. NULL once no more will come. */
+/* Waits for a package whose file has arrived, and takes it. Returns NULL when no more will come. */
 static task *take_task(dl_inspector *self)
 {
     task *taken = NULL;
@@ -126,7 +130,7 @@ static task *take_task(dl_inspector *self)
         if (taken || !any_left || self->is_last_round) {
             break;
         }
-        /* A long list takes longer to look through, so it is looked through less often. */
+        /* A long list takes longer to scan, so poll it less often. */
         dl_cond_wait_for(self->changed, self->mutex, POLL_MS + (uint32_t)self->tasks.len);
     }
     if (taken) {
@@ -155,7 +159,7 @@ static void work(void *user)
             return;
         }
         next->is_read = true;
-        /* A fault in reading may be the disk's, so it is not kept. */
+        /* Do not save incomplete findings: the read error may have been the disk's. */
         if (next->found.is_whole) {
             dl_document document = findings_to_document(scratch, &next->found);
             dl_store_put_document(self->store, key_of(self, scratch, next->package), &document);
@@ -197,7 +201,7 @@ dl_status dl_inspector_start(dl_inspector *self, const dl_lock *lock, const dl_a
                 dl_path_join(next.arena, bundle, dl_bundle_path(next.arena, next.package));
             next.path = dl_is_file(path) ? path : NULL;
         }
-        /* Here, so that a damaged blob is set aside before the download looks for it. */
+        /* Look now, so that a damaged blob is set aside before the download looks for it. */
         if (!next.path) {
             next.path = in_store(self, next.arena, next.package);
         }

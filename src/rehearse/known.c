@@ -14,7 +14,7 @@ static void copy_folded(char to[LONGEST_NAME], const char *from, size_t length)
     to[length] = '\0';
 }
 
-/* It is called for each name and row, so it allocates nothing. */
+/* Allocates nothing, because it is called for every name and every row. */
 bool matches_any(const char *patterns, const char *text)
 {
     char name[LONGEST_NAME], pattern[LONGEST_NAME];

@@ -1,19 +1,21 @@
-/* Loading a binary on paper: where the target's loader would find each library that it needs. */
+/* Simulates loading a binary: where the target's loader would find each library that it needs. */
 #include "stack.h"
 
-/* Where nothing shows which CUDA a library's shared name stands for. */
+/*
+ * The CUDA to assume when a library has the same name in several and nothing shows which is meant.
+ */
 #define USUAL_CUDA "12"
 
 typedef struct step {
     library *file;
-    const struct step *parent; /* what needed it */
+    const struct step *parent; /* the step whose file needed this one */
 } step;
 
 typedef struct {
     stack *stack;
     DL_VEC(step *) steps;
-    dl_map seen;     /* names, once they have been looked for */
-    dl_map on_path;  /* the names that some search path has */
+    dl_map seen;     /* names already looked for */
+    dl_map on_path;  /* names found on some search path */
     libraries other; /* found elsewhere in the stack */
     loading result;
 } loader;
@@ -52,7 +54,10 @@ library *find_on_search_path(const stack *self, const library *from, const char 
     return NULL;
 }
 
-/* An RPATH also serves all that its file loads, unless they have a RUNPATH. */
+/*
+ * Finds a library as the loader would. A file without a RUNPATH also uses the RPATH of each file
+ * that led to it being loaded.
+ */
 static library *search(const stack *self, const step *from, const char *name)
 {
     library *found = find_on_search_path(self, from->file, name);
@@ -70,7 +75,10 @@ static library *search(const stack *self, const step *from, const char *name)
     return find_in_conda(self, from->file, name);
 }
 
-/* Of those with the name, the package's own, else that of the wheel that the catalog names. */
+/*
+ * Finds a library by name anywhere in the stack. Prefers the needing package's own copy, then the
+ * one in the wheel that the catalog names.
+ */
 static library *find_elsewhere(const stack *self, const step *from, const char *name,
                                const cJSON *nvidia)
 {
@@ -139,7 +147,7 @@ static bool is_in_toolkit(const dl_lock *lock, const cJSON *nvidia)
            dl_lock_has_component(lock, component);
 }
 
-/* "torch 2.4.0: torch/lib/fbgemm.dll needs libomp140.x86_64.dll". */
+/* Returns text such as "torch 2.4.0: torch/lib/fbgemm.dll needs libomp140.x86_64.dll". */
 static const char *describe_need(const stack *self, const library *file, const char *name)
 {
     const char *verb = dl_strs_has(&file->binary->needed, name) ? "needs" : "loads";
@@ -178,7 +186,10 @@ static void miss_nvidias(loader *self, const library *file, const char *name, co
     }
 }
 
-/* Whether the probe would have listed it. On Windows it lists only what is installed apart. */
+/*
+ * Whether a library that the probe did not list is certainly absent. On Windows the probe lists
+ * only libraries that are installed separately.
+ */
 static bool is_known_absent(const stack *self, const cJSON *system)
 {
     const dl_artifact *python = dl_lock_python(self->lock);
@@ -197,14 +208,17 @@ static void need_of_system(loader *self, const char *name, const cJSON *system)
     if (!system) {
         stack_say(all, &self->result.needs, "%s", name);
     } else if (strchr(dl_json_str(system, "files"), '*') || all->target->os == DL_WINDOWS) {
-        /* Any of the package's versions, or of its many files, may be meant. */
+        /* Name only the package: the row may cover several versions or many files. */
         stack_say(all, &self->result.needs, "%s", dl_json_str(system, "package"));
     } else {
         stack_say(all, &self->result.needs, "%s (%s)", name, dl_json_str(system, "package"));
     }
 }
 
-/* Whether the stack carries the package with one of Windows' missing DLLs. If not, asks for it. */
+/*
+ * Whether the stack carries the runtime package for a DLL that Windows may lack. If it could and
+ * does not, adds the package to the result's `runtimes`.
+ */
 static bool has_runtime(const stack *self, const cJSON *system)
 {
     const char *package = dl_json_str(system, "runtime");
@@ -215,7 +229,7 @@ static bool has_runtime(const stack *self, const cJSON *system)
     return package != NULL;
 }
 
-/* Whether one of the products of --nvidia has it. */
+/* Whether a product added with --nvidia has the library. */
 static bool has_product(loader *self, const library *file, const char *name)
 {
     const stack *all = self->stack;
@@ -292,7 +306,7 @@ static void resolve(loader *self, const step *from, const char *name)
         miss(self, from->file, name, nvidia);
         return;
     }
-    /* Another package's copy of a system's library serves only by chance. */
+    /* Do not rely on another package's copy of a system library: it is found only by chance. */
     const cJSON *system = known_row(all, "system", name, NULL);
     if (system && found->package != from->file->package) {
         if (!dl_map_get(&all->on_target, key) && !has_runtime(all, system)) {
@@ -304,7 +318,7 @@ static void resolve(loader *self, const step *from, const char *name)
     enter(self, found, from);
 }
 
-/* One that names those of several CUDA versions takes whichever it finds. */
+/* A binary that names the libraries of several CUDA versions takes any of them, so returns NULL. */
 const char *loaded_by_name(const stack *self, const library *file)
 {
     /* torch's builds and conda's packages hold or require all that they load. */
@@ -316,7 +330,7 @@ const char *loaded_by_name(const stack *self, const library *file)
     }
     DL_EACH (name, &file->binary->needed) {
         if (dl_starts(*name, "libcublas-")) {
-            return NULL; /* its wheel has a copy under another name */
+            return NULL; /* its wheel ships a renamed copy of cuBLAS */
         }
     }
     const cJSON *only = NULL;
@@ -351,7 +365,10 @@ loading load_library(stack *self, library *root)
             resolve(&run, next, named);
         }
     }
-    /* What a later library finds by itself, its package has loaded before. */
+    /*
+     * A library is not off the path if a later binary finds it on its own search path: the package
+     * is taken to load that binary first.
+     */
     DL_EACH (file, &run.other) {
         if (!dl_map_get(&run.on_path, dl_path_name((*file)->path))) {
             DL_PUSH(self->arena, &run.result.off_path, *file);

@@ -1,5 +1,7 @@
-/* Common packages that a wheel imports without requiring them. That goes unnoticed for as long as
- * one of its requirements brings them. */
+/*
+ * Finds common packages that a wheel imports without requiring them. Its author does not notice as
+ * long as another requirement brings them in.
+ */
 #include "stack.h"
 
 bool holds_module(const stack *self, const stack_package *package, const char *name)
@@ -18,7 +20,7 @@ bool holds_module(const stack *self, const stack_package *package, const char *n
     return false;
 }
 
-/* At any depth: a package may put its own copy on Python's path. */
+/* Whether the package has the module at any depth: it may put its own copy on Python's path. */
 static bool holds_own_copy(const stack_package *user, const char *name)
 {
     DL_SCRATCH(scratch);
@@ -35,7 +37,7 @@ static bool has_module(const stack *self, const stack_package *user, const char 
 {
     DL_EACH (package, &self->packages) {
         if (!package->found || holds_module(self, package, name)) {
-            return true; /* or it may */
+            return true; /* an unread package may hold it */
         }
     }
     return holds_own_copy(user, name);

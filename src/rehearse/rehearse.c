@@ -1,7 +1,8 @@
-/* One rehearsal from start to end, and which of a package's binaries have to load.
- *
- * A package may hold plug-ins, and builds for other machines. So a binary must load only if the
- * package's import or the catalog says so; of the rest, one of each sort is enough. */
+/*
+ * Runs one rehearsal, and decides which of a package's binaries have to load. A package may hold
+ * plug-ins, and builds for other machines. So a binary must load only if importing the package
+ * loads it or the catalog says so; of the rest, one of each sort is enough.
+ */
 #include "stack.h"
 
 #define MOST_NAMED 5
@@ -10,7 +11,8 @@ static const char *const version_labels[] = {"GLIBC_", "GLIBCXX_"};
 
 typedef struct {
     stack stack;
-    const char *newest[DL_COUNT(version_labels)]; /* that a loaded binary needs */
+    /* The newest versions that loaded binaries need. */
+    const char *newest[DL_COUNT(version_labels)];
 } rehearsing;
 
 static bool is_used(const stack_package *package)
@@ -18,7 +20,7 @@ static bool is_used(const stack_package *package)
     return package->is_requested || package->is_imported;
 }
 
-/* Whether importing the package imports one that has the library, or requires it. */
+/* Whether importing `package` imports a package that has the library or requires its owner. */
 static bool is_loaded_by_import(const stack *self, const stack_package *package,
                                 const library *file)
 {
@@ -59,7 +61,7 @@ static void add_all(const stack *self, dl_strs *list, const dl_strs *more)
     }
 }
 
-/* Takes what came of loading one of a package's binaries into the result. */
+/* Adds the outcome of loading one of a package's binaries to the result. */
 static void take(rehearsing *run, const stack_package *package, const loading *loaded,
                  bool is_certain)
 {
@@ -68,7 +70,7 @@ static void take(rehearsing *run, const stack_package *package, const loading *l
     for (size_t i = 0; i < loaded->faults.len && (is_certain || i == 0); i++) {
         stack_add_fault(self, &loaded->faults.items[i], is_certain);
     }
-    /* No supply helps a binary that fails anyway, unless it has to load. */
+    /* Add no packages for an optional binary that would fail even with them. */
     if (!is_certain && loaded->faults.len > loaded->supplied_faults) {
         return;
     }
@@ -92,7 +94,7 @@ static void take(rehearsing *run, const stack_package *package, const loading *l
 
 static size_t obstacles(const loading *loaded)
 {
-    /* One fault that nothing mends outweighs all the rest. */
+    /* One fault that no added package fixes outweighs all the rest. */
     size_t lasting = loaded->faults.len - loaded->supplied_faults;
     return lasting * 1000000 + loaded->needs.len * 1000 + loaded->supplies.len;
 }
@@ -108,7 +110,7 @@ static void load_any(rehearsing *run, const stack_package *package, const librar
         }
     }
     if (!is_used(package)) {
-        best.needs.len = 0; /* a guess about a package that may never be imported */
+        best.needs.len = 0; /* only a guess, and the package may never be imported */
     }
     take(run, package, &best, is_certain);
 }
@@ -169,7 +171,10 @@ static void judge_loading(rehearsing *run, const stack_package *package)
             DL_PUSH(self->arena, &with_gpu_code, file);
         }
     }
-    /* Its imports do not show what it loads, but it was not asked for to have nothing load. */
+    /*
+     * The imports do not show which binary is loaded, but in a package that the user asked for at
+     * least one must load.
+     */
     bool is_certain = stack_is_goal(package) && !has_root;
     if (!has_root) {
         load_any(run, package, &entries, is_certain);
@@ -182,8 +187,10 @@ static void judge_loading(rehearsing *run, const stack_package *package)
     }
 }
 
-/* A wheel that is unread keeps what an earlier rehearsal decided of it, and so does any other if
- * the unread one could be the cause. */
+/*
+ * Clears the decisions of an earlier rehearsal, except those that an unread package may be involved
+ * in: they could not be made again.
+ */
 static void forget_decisions(stack *self)
 {
     DL_EACH (package, &self->packages) {
@@ -261,7 +268,7 @@ dl_status dl_rehearse(dl_arena *arena, const dl_rehearser *rehearser, dl_lock *l
         if (package->found && package->is_conda) {
             judge_conda_package(self, package);
         }
-        /* NVIDIA's libraries are judged as far as other packages load them. */
+        /* NVIDIA's libraries are checked only when another package loads them. */
         if (package->found && !package->is_outranked &&
             stack_rules(self, package, "runtime").len == 0) {
             judge_loading(&run, package);

@@ -1,4 +1,6 @@
-/* Laying the packages out on paper, and working out which of them are certain to be used. */
+/*
+ * Works out where each package's libraries would be installed, and which packages are always used.
+ */
 #include "stack.h"
 
 #include "dlenv/pep.h"
@@ -58,7 +60,7 @@ bool stack_has_rule(const stack *self, const stack_package *package, const char 
     return false;
 }
 
-/* `name` is among the user's `needs`. */
+/* Returns the package that `name`, one of user's `needs`, refers to; or NULL. */
 static stack_package *needed_by(const stack *self, const stack_package *user, const char *name)
 {
     return dl_map_get(user->is_conda ? &self->by_conda_name : &self->by_name, name);
@@ -147,7 +149,7 @@ static void mark_requested(stack *self)
             package->is_requested = true;
         }
     }
-    /* The code of a source is not read, so it counts as importing all that it requires. */
+    /* Code that is built at install is not read, so assume that it imports all it requires. */
     DL_EACH (source, &self->lock->artifacts) {
         for (size_t i = 0; dl_is_built_at_install(source) && i < source->needs.len; i++) {
             stack_package *package = dl_map_get(&self->by_name, source->needs.items[i]);
@@ -255,7 +257,7 @@ static void place_library(stack *self, stack_package *package, const char *path,
     const char *place = stack_destination(self, package, path);
     library *added = place ? stack_add_library(self, package, place, file) : NULL;
     if (added && !package->is_conda && !dl_glob("*.data/*", path)) {
-        added->shown = path; /* in its own letter case */
+        added->shown = path; /* keep the original letter case */
     }
     if (added && file) {
         DL_PUSH(self->arena, &package->binaries, added);
@@ -326,14 +328,14 @@ void stack_place(stack *self)
             place_package(self, package);
         }
     }
-    /* Where a wheel has the same path, it lies on top. */
+    /* Conda packages are placed last, so that a wheel's file wins at the same path. */
     DL_EACH (package, &self->packages) {
         if (package->is_conda && package->found) {
             place_package(self, package);
         }
     }
     place_aliases(self);
-    /* Once a package's code has loaded a library, its SONAME stands for it. */
+    /* Index by SONAME too: once a library is loaded, the loader matches it by that name. */
     DL_EACH (file, &self->libraries) {
         const char *soname = (*file)->binary ? (*file)->binary->soname : NULL;
         if (soname && !dl_map_get(&self->named, soname)) {

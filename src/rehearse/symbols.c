@@ -1,4 +1,6 @@
-/* The symbol versions that a binary asks of the system, and its symbols of torch and NCCL. */
+/*
+ * Checks the symbol versions that a binary needs from the system, and its torch and NCCL symbols.
+ */
 #include "stack.h"
 
 #define HASH_DIGITS 8
@@ -36,7 +38,7 @@ const char *needed_version(const stack *self, const library *file, const char *l
     if (!version) {
         return NULL;
     }
-    /* A copy that the stack brings has versions with the same labels. */
+    /* The versions may be needed from a copy in the stack, which uses the same labels. */
     if (dl_eq(label, "GLIBC_")) {
         if (needs_any(file->binary, "libc-* libm-* libmvec-*")) {
             return NULL;
@@ -91,7 +93,7 @@ static int by_value(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-/* Any library of the stack may have been loaded before, and so may supply a symbol. */
+/* Collects the exports of every library, since any may already be loaded and supply a symbol. */
 static void gather_exports(stack *self)
 {
     DL_PUSH(self->arena, &self->exports, 0);
@@ -130,7 +132,7 @@ static const library *provider_of(const stack *self, const char *symbol)
 
 static const char *find_missing(stack *self, const library *file)
 {
-    /* A library of the system could have any symbol. */
+    /* Give up if the binary needs an unknown library, which could have any symbol. */
     DL_EACH (name, &file->binary->needed) {
         if (!dl_map_get(&self->named, stack_key(self, self->arena, *name)) &&
             !known_is_base(self, *name) && !known_row(self, "system", *name, NULL) &&
