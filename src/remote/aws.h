@@ -1,7 +1,7 @@
-/* Who we are to an S3 service, and Signature Version 4.
- *
- * libcurl can sign a header, but not a URL, which is what lets the fetcher resume and split a
- * download from a bucket. */
+/*
+ * S3 credentials, and Signature Version 4. libcurl can sign a header but not a URL, and the fetcher
+ * needs a signed URL to resume and split a download from a bucket.
+ */
 #ifndef DLENV_SRC_REMOTE_AWS_H
 #define DLENV_SRC_REMOTE_AWS_H
 
@@ -22,15 +22,18 @@ typedef struct {
     aws_identity identity;
 } aws_bucket;
 
-/* From s3://BUCKET/PREFIX, the AWS variables and the files in ~/.aws. */
+/* Fills in `bucket` from s3://BUCKET/PREFIX, the AWS variables and the files in ~/.aws. */
 dl_status aws_bucket_locate(dl_arena *arena, const char *url, aws_bucket *bucket, dl_error *err);
 
-/* For a value in a query. */
+/* Percent-encodes a value for a query. */
 const char *aws_encode(dl_arena *arena, const char *text) DL_NONNULL;
-/* The headers that sign a request. The URL's query must be sorted, encoded, and have each `=`. */
+/*
+ * Returns the headers that sign a request. The URL's query must be sorted and encoded, with an `=`
+ * after every name.
+ */
 dl_strs aws_sign(dl_arena *arena, const aws_identity *identity, const char *method,
                  const dl_url *url, const char *payload_sha256, time_t now);
-/* A URL without a query, signed for GETs of the next `seconds`. */
+/* Signs a URL that has no query, so that it allows GETs for the next `seconds`. */
 const char *aws_presign(dl_arena *arena, const aws_identity *identity, const dl_url *url,
                         unsigned seconds, time_t now) DL_NONNULL;
 

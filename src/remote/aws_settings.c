@@ -11,7 +11,7 @@ static const char *variable(dl_arena *arena, const char *name, const char *fallb
     return *value ? value : fallback;
 }
 
-/* What the AWS tools' two files say of the chosen profile. */
+/* The chosen profile's settings, from AWS's config and credentials files. */
 typedef struct {
     const char *name;
     const char *credentials_path;
@@ -72,7 +72,7 @@ static const char *value_of(const profile *chosen, const char *key, const char *
     return dl_or(value, fallback);
 }
 
-/* These go into headers. */
+/* Whether a credential is safe to put in a header: printable ASCII with no spaces. */
 static bool is_plain(const char *text)
 {
     for (; text && *text; text++) {

@@ -47,7 +47,7 @@ static const char *signature(dl_arena *arena, const aws_identity *identity,
         dl_format(arena, "%s\n%s\n%s\n%s\n\n%s\n%s", request->method, request->url->path,
                   request->query, dl_join(arena, &request->headers, "\n"),
                   header_names(arena, &request->headers), request->payload);
-    /* Each part of the scope makes the next key, and the last key signs. */
+    /* Each part of the scope is hashed into the next key, and the last key signs the request. */
     dl_strs messages = dl_split(arena, scope, '/');
     DL_PUSH(arena, &messages,
             dl_format(arena, ALGORITHM "\n%s\n%s\n%s", request->stamp, scope,

@@ -1,4 +1,7 @@
-/* What each kind of remote provides. Keys are paths of the layout, which need no escaping. */
+/*
+ * The operations of each kind of remote. A key is a path in the remote's layout, and needs no
+ * escaping.
+ */
 #ifndef DLENV_SRC_REMOTE_BACKEND_H
 #define DLENV_SRC_REMOTE_BACKEND_H
 
@@ -15,9 +18,9 @@ typedef struct {
     dl_status (*upload)(dl_remote *remote, const char *key, const char *path, const char *sha256,
                         const dl_meter *meter, dl_error *err);
     dl_status (*remove)(dl_remote *remote, const char *key, dl_error *err);
-    /* All that is in names/, in any order. */
+    /* Lists everything in names/, in any order. */
     dl_status (*list)(dl_arena *arena, dl_remote *remote, dl_remote_names *names, dl_error *err);
-    /* Where to GET it. The URL may hold a login or a signature. */
+    /* Returns the URL to GET the key from. It may hold a login or a signature. */
     const char *(*url)(dl_arena *arena, const dl_remote *remote, const char *key);
 } remote_backend;
 
@@ -25,10 +28,10 @@ struct dl_remote {
     const remote_backend *backend;
     dl_pool *pool;
     const char *label;
-    const void *place; /* the backend's own */
+    const void *place; /* the backend's private data */
 };
 
-/* Each fills in all but the pool. */
+/* Each fills in all of `remote` except its pool. */
 dl_status remote_open_folder(dl_arena *arena, const char *path, dl_remote *remote, dl_error *err);
 dl_status remote_open_server(dl_arena *arena, const char *url, dl_remote *remote, dl_error *err);
 dl_status remote_open_bucket(dl_arena *arena, const char *url, dl_remote *remote, dl_error *err);
@@ -41,21 +44,21 @@ typedef struct {
     const char *method; /* NULL for a GET that follows redirects */
     const dl_url *url;
     dl_strs headers;
-    /* The body of a PUT or POST: `size` bytes of one of these, from `offset`. */
+    /* The body of a PUT or POST: `size` bytes from `bytes` or `file`, starting at `offset`. */
     const char *bytes;
     dl_file *file;
     uint64_t offset, size;
     const dl_meter *meter;
-    bool once; /* the caller has its own way to try again */
-    /* Optional: whether an answer's body asks for another try, whatever its status. */
+    bool once; /* do not retry: the caller does that itself */
+    /* Optional: whether an answer's body reports a transient error, whatever its status. */
     bool (*is_transient_body)(const char *body);
 } remote_call;
 
 typedef struct {
     int status;
-    const char *body;                         /* terminated */
+    const char *body;                         /* NUL-terminated */
     const char *etag;                         /* or NULL */
-    uint64_t length;                          /* as announced */
+    uint64_t length;                          /* as the server announced it */
     const char *location, *range, *challenge; /* as in dl_head */
 } remote_answer;
 
@@ -63,7 +66,10 @@ typedef struct {
 void remote_add_condition(dl_arena *arena, const dl_remote_condition *condition, dl_strs *headers);
 dl_remote_text remote_answer_text(const remote_answer *answer);
 
-/* Tries again after a broken connection or a passing fault. Fails only with no answer at all. */
+/*
+ * Sends the request, retrying after a broken connection or a transient error. An HTTP error status
+ * is not a failure: the caller checks answer->status.
+ */
 dl_status remote_exchange(dl_arena *arena, dl_remote *remote, const remote_call *call,
                           remote_answer *answer, dl_error *err);
 

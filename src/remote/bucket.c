@@ -3,14 +3,19 @@
 #include "backend.h"
 #include "dlenv/net/retry.h"
 
-/* S3 takes up to 10,000 parts, of at least 5 MiB but for the last. One at a time is in memory. */
+/*
+ * S3 takes up to 10,000 parts, each at least 5 MiB except the last. One part at a time is in
+ * memory.
+ */
 #define PART_SIZE (8 * DL_MIB)
 #define MOST_PARTS 10000
 #define MOST_LIST_PAGES 1000
 #define SIGNED_FOR_S (12 * 3600)
 
-/* The text of the next element of that name, from *at, which it moves on; or NULL. The answers
- * that we read have no attributes or nesting that matters. */
+/*
+ * Returns the text of the next XML element called `name`, and advances *at; or returns NULL. The
+ * answers that we read have no attributes or nesting that matters.
+ */
 static const char *element(dl_arena *arena, const char **at, const char *name)
 {
     const char *start = strstr(*at, dl_format(arena, "<%s>", name));
@@ -23,7 +28,7 @@ static const char *element(dl_arena *arena, const char **at, const char *name)
     return dl_strndup(arena, start, (size_t)(end - start));
 }
 
-/* The same for the first one, with its entities decoded. */
+/* Returns the text of the first element called `name`, with its entities decoded; or NULL. */
 static const char *field(dl_arena *arena, const char *xml, const char *name)
 {
     static const char *const entities[][2] = {
@@ -78,7 +83,7 @@ static dl_status refusal(dl_arena *arena, const dl_remote *remote, const char *m
                    bucket->identity.region, bucket->root.origin);
 }
 
-/* A NULL key is the bucket itself. */
+/* With a NULL key, returns the URL of the bucket itself. */
 static dl_url url_of(dl_arena *arena, const aws_bucket *bucket, const char *key, const char *query)
 {
     dl_url url = bucket->root;
@@ -95,12 +100,15 @@ typedef struct {
     const char *method, *key, *query;
     const char *bytes;
     size_t size;
-    const char *sha256; /* of the bytes, where it is known already */
+    const char *sha256; /* digest of the bytes, or NULL to have it computed */
     const dl_meter *meter;
     const dl_remote_condition *condition;
 } bucket_call;
 
-/* Anything but success is an error, save a missing key in a GET or HEAD. */
+/*
+ * Sends a signed request. Any unsuccessful answer is an error, except a missing key in a request
+ * with no body.
+ */
 static dl_status ask(dl_arena *arena, dl_remote *remote, bucket_call what, remote_answer *answer,
                      dl_error *err)
 {
@@ -116,7 +124,7 @@ static dl_status ask(dl_arena *arena, dl_remote *remote, bucket_call what, remot
         .size = what.size,
         .meter = what.meter};
     remote_add_condition(arena, what.condition, &call.headers);
-    /* The body of an object is the user's own text, whatever it looks like. */
+    /* An object's body is the user's own text, so do not look for an S3 error in it. */
     if (!what.key || !dl_eq(what.method, "GET")) {
         call.is_transient_body = is_transient_error;
     }
@@ -163,7 +171,7 @@ static dl_status bucket_write(dl_remote *remote, const char *key, const char *te
         return status;
     }
     const char *code = field(scratch, answer.body, "Code");
-    /* Amazon has had conditional writes since 2024, and not every service has followed. */
+    /* Not every service has conditional writes (Amazon's date from 2024), so write without. */
     if (dl_eq(code, "NotImplemented")) {
         return bucket_write(remote, key, text, NULL, err);
     }
@@ -199,7 +207,10 @@ static dl_status send_whole(dl_arena *arena, const upload *job, dl_error *err)
     return ask(arena, job->remote, call, &answer, err);
 }
 
-/* The service checks each part against its own digest, and only we can check the whole. */
+/*
+ * Uploads the file in parts. The service checks only each part's digest, so the digest of the whole
+ * is checked here.
+ */
 static dl_status send_parts(dl_arena *arena, const upload *job, const char *id, dl_error *err)
 {
     dl_sha256 *whole = dl_sha256_new(arena);
@@ -247,7 +258,7 @@ static dl_status bucket_upload(dl_remote *remote, const char *key, const char *p
     id = dl_format(scratch, "uploadId=%s", aws_encode(scratch, id));
     dl_status status = send_parts(scratch, &job, id, err);
     if (status != DL_OK) {
-        dl_error ignored; /* parts that stay behind are seen by no reader */
+        dl_error ignored; /* harmless: no reader sees the parts left behind */
         ask(scratch, remote, (bucket_call){.method = "DELETE", .key = key, .query = id}, &answer,
             &ignored);
     }

@@ -41,7 +41,10 @@ static void remove_leftover(void *path)
     dl_remove(path, &ignored);
 }
 
-/* A free name in the staging folder. Whatever still has it goes with the arena. */
+/*
+ * Picks an unused name in the staging folder, after removing abandoned files. A file still under
+ * that name is removed when the arena is freed.
+ */
 static dl_status stage(dl_arena *arena, const dl_remote *remote, const char **staged, dl_error *err)
 {
     const char *dir = path_of(arena, remote, STAGING);

@@ -1,4 +1,4 @@
-/* References, and requests to a registry. */
+/* Parses image references, and sends requests to a registry. */
 #include "registry.h"
 
 #define DIGEST_MARK "@sha256:"
@@ -14,7 +14,7 @@ bool dl_is_reference(const char *text)
 static dl_status refuse_reference(const char *text, const char *fault, dl_error *err)
 {
     DL_SCRATCH(scratch);
-    /* What comes before an @ in the host's place may be a password. */
+    /* Keep anything before an @ out of the message: it may be a password. */
     const char *at = strrchr(text, '@');
     if (at && !dl_starts(at, DIGEST_MARK)) {
         text = at + 1;
@@ -99,7 +99,9 @@ dl_status registry_refusal(const dl_registry *self, const remote_answer *answer,
     }
 }
 
-/* Only the registry itself gets the login, and not the store that it sends an upload on to. */
+/*
+ * Sends the login only to the registry itself, not to a storage host that it passes an upload to.
+ */
 static dl_status send_call(dl_arena *arena, dl_registry *self, remote_call call,
                            const char *authorization, remote_answer *answer, dl_error *err)
 {
@@ -179,7 +181,7 @@ dl_status dl_registry_open(dl_arena *arena, dl_pool *pool, const dl_reference *r
     if (plain_http || dl_url_is_loopback(&self->base)) {
         DL_TRY(greet(arena, self, &answer, err));
     }
-    /* Go's servers and nginx answer plain HTTP on a port of TLS with 400. */
+    /* Try HTTPS after a 400 too: Go's servers and nginx answer so to plain HTTP on a TLS port. */
     if (!plain_http && (answer.status == 0 || answer.status == 400)) {
         DL_TRY(set_base(arena, self, "https", err));
         if (greet(arena, self, &answer, err) != DL_OK) {

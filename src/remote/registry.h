@@ -18,9 +18,9 @@ typedef struct {
 } login;
 
 struct dl_registry {
-    dl_remote remote; /* only its pool and label */
+    dl_remote remote; /* only its pool and label are used */
     dl_reference reference;
-    dl_url base; /* of the repository, with a final slash */
+    dl_url base; /* the repository's URL, with a final slash */
     bool pushes;
 
     dl_mutex *mutex; /* guards the rest */
@@ -33,22 +33,26 @@ struct dl_registry {
 
 /* registry.c */
 
-/* Logs in where the registry asks for it, also when a token has run out. `place` is a URL, or a
- * path from the repository's. Fails with no answer, and with a refused login. */
+/*
+ * Sends a request, logging in if the registry asks for it or the token has expired. `place` is a
+ * URL, or a path relative to the repository's. Fails if there is no answer or the login is refused.
+ */
 dl_status registry_ask(dl_arena *arena, dl_registry *self, const char *place, remote_call call,
                        remote_answer *answer, dl_error *err);
-/* The error for an answer that is not a success. `action` is as in "store the manifest". */
+/* Sets the error for an unsuccessful answer. `action` is a phrase such as "store the manifest". */
 dl_status registry_refusal(const dl_registry *self, const remote_answer *answer, const char *action,
                            dl_error *err);
 
 /* registry_login.c */
 
 challenge registry_parse_challenge(dl_arena *arena, const char *header);
-/* The login for that host in a config.json. `helper` gets the program that has it instead, or NULL.
+/*
+ * Returns the host's login from a config.json. Sets *helper to the credential helper that keeps it
+ * instead, or NULL.
  */
 login registry_find_login(dl_arena *arena, const cJSON *config, const char *host,
                           const char **helper);
-/* Sets `authorization`. The caller holds the mutex. */
+/* Answers a WWW-Authenticate header by setting `authorization`. The caller holds the mutex. */
 dl_status registry_log_in(dl_registry *self, const char *header, dl_error *err);
 
 #endif

@@ -29,7 +29,9 @@ challenge registry_parse_challenge(dl_arena *arena, const char *header)
     return found;
 }
 
-/* Docker writes a host, and older versions wrote a URL. */
+/*
+ * Returns the host's entry, or NULL. Its key is a host name, or a URL from older Docker versions.
+ */
 static const cJSON *entry_for(dl_arena *arena, const cJSON *table, const char *host)
 {
     const cJSON *entry = NULL;
@@ -78,7 +80,10 @@ login registry_find_login(dl_arena *arena, const cJSON *config, const char *host
     return found;
 }
 
-/* A helper reads the host from its input, which only a shell can give it here. */
+/*
+ * Asks a credential helper for the login. It reads the host from standard input, which dl_run
+ * cannot supply, so it runs through a shell.
+ */
 static login ask_helper(dl_registry *self, const char *helper)
 {
     dl_arena *arena = self->arena;
@@ -94,14 +99,14 @@ static login ask_helper(dl_registry *self, const char *helper)
         host = DOCKER_HUB;
     }
     dl_command command = {.timeout_ms = HELPER_PATIENCE_MS};
-    if (dl_host_os() == DL_WINDOWS) { /* neither name has a character that cmd acts on */
+    if (dl_host_os() == DL_WINDOWS) { /* neither name has a cmd metacharacter */
         command.argv = DL_STRS(arena, "cmd", "/d", "/c");
         command.raw_tail = dl_format(arena, "echo %s| %s get", host, program);
     } else {
         command.argv = DL_STRS(arena, "sh", "-c", "printf %s \"$1\" | \"$0\" get", program, host);
     }
     dl_outcome outcome;
-    dl_error ignored; /* it fails for a host that it does not know */
+    dl_error ignored; /* a helper fails for a host that it does not know */
     cJSON *json = NULL;
     if (dl_run(arena, &command, &outcome, &ignored) != DL_OK || outcome.exit_code != 0 ||
         dl_json_parse(arena, outcome.out, program, &json, &ignored) != DL_OK) {

@@ -1,11 +1,13 @@
-/* Getting an image or an artifact. Its blobs come as any download does: into the store, over
- * several connections, and from where an earlier run stopped. */
+/*
+ * Pulls an image or an artifact. Its blobs are ordinary downloads: they go into the store, use
+ * several connections, and resume where an earlier run stopped.
+ */
 #include "registry.h"
 
 #define ACCEPT                                                                                     \
     "Accept: " DL_OCI_MANIFEST ", " DL_OCI_INDEX ", " DL_DOCKER_MANIFEST ", " DL_DOCKER_INDEX
 
-/* By its digest, or for NULL by the reference's tag. */
+/* Reads the manifest with digest `sha256`, or by the reference's tag if that is NULL. */
 static dl_status read_manifest(dl_arena *arena, dl_registry *self, const char *sha256,
                                const char **text, dl_error *err)
 {
@@ -50,7 +52,10 @@ static void lend_login(const dl_registry *self, dl_fetcher *fetcher)
     dl_net_add_named(dl_fetcher_net(fetcher), &url);
 }
 
-/* A token lasts for minutes. Where it has run out on the way, the rest comes with a new one. */
+/*
+ * Downloads the blobs. A token lasts only minutes, so if it expires midway, gets a new one and
+ * continues.
+ */
 static dl_status fetch_blobs(dl_registry *self, dl_fetcher *fetcher, const dl_artifacts *blobs,
                              dl_move *move, dl_error *err)
 {

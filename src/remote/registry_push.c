@@ -1,16 +1,18 @@
-/* Sending an image or an artifact. A blob goes as Docker sends it, which every registry takes: a
- * POST opens the upload, one PATCH has the bytes, and a PUT names their digest. */
+/*
+ * Pushes an image or an artifact. Blobs are sent the way Docker sends them, which every registry
+ * accepts: a POST opens the upload, one PATCH has the bytes, and a PUT names their digest.
+ */
 #include "dlenv/net/retry.h"
 #include "registry.h"
 
 #define UPLOADS_AT_ONCE 4
-/* In a row, with no byte gained. */
+/* The most failures in a row in which the upload makes no progress. */
 #define MOST_FAILURES 4
 
 typedef struct {
     dl_registry *registry;
     dl_oci_blobs blobs;
-    bool *present; /* one for each */
+    bool *present; /* one for each blob */
     const dl_meter *meter;
 } pushing;
 
@@ -18,10 +20,10 @@ typedef struct {
     dl_arena *arena;
     const pushing *all;
     const dl_oci_blob *blob;
-    dl_file *file;        /* NULL for a text */
-    const char *location; /* of the open upload, or NULL */
-    uint64_t offset;      /* what the registry has of it */
-    bool may_retry;       /* after the last failure */
+    dl_file *file;        /* NULL if the blob is in memory */
+    const char *location; /* URL of the open upload, or NULL */
+    uint64_t offset;      /* bytes that the registry has received */
+    bool may_retry;       /* whether the last failure is worth a retry */
 } upload;
 
 static dl_status find_blob(void *user, size_t index, dl_error *err)
@@ -32,12 +34,12 @@ static dl_status find_blob(void *user, size_t index, dl_error *err)
     const char *place = dl_format(scratch, "blobs/sha256:%s", all->blobs.items[index].sha256);
     DL_TRY(
         registry_ask(scratch, all->registry, place, (remote_call){.method = "HEAD"}, &answer, err));
-    /* One that keeps its blobs in a bucket redirects to those that it has. */
+    /* A registry that keeps its blobs in a bucket answers with a redirect if it has the blob. */
     all->present[index] = answer.status == 200 || answer.status == 307;
     return DL_OK;
 }
 
-/* One step of an upload, whose answer says where the next goes. */
+/* Sends one request of an upload, and records the location for the next. */
 static dl_status take_step(upload *self, const char *place, remote_call call, remote_answer *answer,
                            dl_error *err)
 {
@@ -94,7 +96,10 @@ static dl_status send_rest(upload *self, dl_error *err)
     return status;
 }
 
-/* Asks how much has arrived. An empty upload says "0-0" too, so that one starts anew. */
+/*
+ * Asks the registry how much has arrived. "0-0" may mean one byte or none, so the upload then
+ * starts again.
+ */
 static void find_offset(upload *self)
 {
     remote_answer answer;

@@ -1,7 +1,7 @@
-/* The layout, over any backend. */
+/* Blobs, locks and stack names at a remote, whatever its backend. */
 #include "backend.h"
 
-/* One short of a digest, so that a server can tell the two apart. */
+/* One character shorter than a digest, so that a server can tell names from digests. */
 #define NAME_LIMIT 63
 
 dl_status dl_remote_open(dl_arena *arena, dl_pool *pool, const char *where, dl_remote **remote,
@@ -17,7 +17,7 @@ dl_status dl_remote_open(dl_arena *arena, dl_pool *pool, const char *where, dl_r
     if (dl_starts(lower, "http://") || dl_starts(lower, "https://")) {
         return remote_open_server(arena, where, *remote, err);
     }
-    /* "cache:8080" and "host:/srv" would otherwise become folders. A drive has one letter. */
+    /* Refuse "cache:8080" and "host:/srv", which would become folders. Allow a drive letter. */
     size_t stem = path ? strcspn(path, ":/\\") : 0;
     if (!path || !*path || (path[stem] == ':' && stem > 1 && !dl_is_dir(path))) {
         dl_error_set(err, DL_EUSAGE, "`%.200s` is not a remote", dl_url_redact(arena, where));

@@ -1,5 +1,7 @@
-/* A dlenv server, which has the layout as its URLs. Any web server over a folder remote does for
- * reading. */
+/*
+ * A dlenv server, whose URLs follow the remote's layout. For reading, any web server that serves a
+ * folder remote works too.
+ */
 #include "backend.h"
 
 static const char *server_url(dl_arena *arena, const dl_remote *remote, const char *key)
@@ -18,7 +20,7 @@ static const char *server_url(dl_arena *arena, const dl_remote *remote, const ch
 static dl_status refusal(const dl_remote *remote, const remote_call *call,
                          const remote_answer *answer, dl_error *err)
 {
-    /* Our server explains itself in a line of plain text; a proxy sends a page. */
+    /* Quote a dlenv server's one line of plain text, but not a proxy's HTML page. */
     int length = *answer->body == '<' ? 0 : (int)DL_MIN(strcspn(answer->body, "\r\n"), 400);
     dl_error_set(err, answer->status == 422 ? DL_EINTEGRITY : DL_ENETWORK,
                  "%s answered HTTP %d to %s %s%s%.*s", remote->label, answer->status, call->method,
@@ -45,7 +47,7 @@ static dl_status refusal(const dl_remote *remote, const remote_call *call,
     }
 }
 
-/* Anything but success is an error, save a 404 to a GET or HEAD. */
+/* Sends a request. Any unsuccessful answer is an error, except a 404 to a request with no body. */
 static dl_status ask(dl_arena *arena, dl_remote *remote, const char *key, remote_call call,
                      remote_answer *answer, dl_error *err)
 {

@@ -47,7 +47,7 @@ static dl_status take_stock(dl_arena *arena, const dl_lock *lock, shipment *job,
     return dl_parallel(job->parcels.len, QUESTIONS_AT_ONCE, ask_for_one, job, err);
 }
 
-/* Gives a path to each parcel that must move. */
+/* Finds a local file for each parcel that the remote lacks, downloading it if need be. */
 static dl_status gather(dl_arena *arena, dl_fetcher *fetcher, const dl_map *nearby, shipment *job,
                         dl_error *err)
 {
@@ -97,8 +97,11 @@ static dl_status send_all(shipment *job, dl_move *move, dl_error *err)
     return dl_parallel(job->parcels.len, UPLOADS_AT_ONCE, send_one, job, err);
 }
 
-/* The lock, as if all that it holds had been asked for where it does not say what was. What it
- * declined means nothing to another project's stack. */
+/*
+ * Returns a copy of the lock for comparing requests. If the lock records no request, all its wheels
+ * count as requested. What the request declined is dropped: it means nothing to another project's
+ * stack.
+ */
 static dl_lock as_wanted(dl_arena *arena, const dl_lock *lock)
 {
     dl_lock wanted = *lock;
@@ -114,8 +117,10 @@ static dl_lock as_wanted(dl_arena *arena, const dl_lock *lock)
     return wanted;
 }
 
-/* Why `there` is no earlier version of `lock`; or NULL. `same_origin` says that this home pushed it
- * from the same path. */
+/*
+ * Returns why `there` is not an earlier version of `lock`, or NULL if it is. `same_origin` says
+ * that this home pushed it from the same path.
+ */
 static const char *difference(dl_arena *arena, const dl_lock *there, const dl_lock *lock,
                               bool name_was_given, bool same_origin)
 {
@@ -133,20 +138,25 @@ static const char *difference(dl_arena *arena, const dl_lock *there, const dl_lo
     if (dropped) {
         return dl_format(arena, "it has %s, which this lock lacks", dropped);
     }
-    /* Two projects that both need torch must not pass for each other by their folders' name. */
+    /*
+     * A default name comes from the folder, so two projects that need torch may share it by chance.
+     */
     if (added && !name_was_given) {
         return dl_format(arena, "it lacks %s, which this lock has", added);
     }
     return NULL;
 }
 
-/* Of the empty document which shows that a lock was pushed from that path. */
+/* Returns the key of the empty document that records that a lock was pushed from `origin`. */
 static const char *pushed_key(dl_arena *arena, const char *digest, const char *origin)
 {
     return dl_format(arena, "pushed %s %s", digest, origin);
 }
 
-/* Sets move->replaced. A lock that the remote has lost or damaged holds no name. */
+/*
+ * Fails if the name belongs to a different stack, and sets move->replaced. A name whose lock is
+ * missing or damaged at the remote may be taken.
+ */
 static dl_status check_name(dl_arena *arena, dl_remote *remote, const dl_store *store,
                             const dl_lock *lock, const dl_push_options *options, dl_move *move,
                             dl_error *err)
@@ -178,7 +188,10 @@ static dl_status check_name(dl_arena *arena, dl_remote *remote, const dl_store *
     return dl_hint(err, "choose another name with --name; to replace that stack, add --force");
 }
 
-/* Somebody may have taken the name while the files moved, or may take it now. */
+/*
+ * Checks the name again and writes it conditionally: somebody may have taken it during the upload,
+ * or may take it now.
+ */
 static dl_status take_name(dl_arena *arena, dl_remote *remote, const dl_store *store,
                            const dl_lock *lock, const dl_push_options *options, dl_move *move,
                            dl_error *err)
@@ -204,7 +217,7 @@ dl_status dl_push(dl_arena *arena, dl_remote *remote, dl_fetcher *fetcher, const
     dl_store *store = dl_fetcher_store(fetcher);
     shipment job = {.remote = remote};
     *move = (dl_move){.digest = dl_sha256_of(arena, text, strlen(text))};
-    /* First, since a refused GET says why, and a refused HEAD does not. */
+    /* Do this first: a refused GET says why, and a refused HEAD does not. */
     DL_TRY(check_name(arena, remote, store, lock, options, move, err));
     DL_TRY(take_stock(arena, lock, &job, err));
     DL_TRY(gather(arena, fetcher, &options->nearby, &job, err));
