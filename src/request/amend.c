@@ -2,7 +2,7 @@
 #include "models.h"
 #include "requirement.h"
 
-/* Gives one of those that went, which may be NULL. */
+/* Removes the wants named `name`. Returns a copy of the first one, or NULL if there was none. */
 static const dl_want *drop_named(dl_arena *arena, dl_wants *wants, const char *name)
 {
     dl_want *dropped = NULL;
@@ -44,7 +44,10 @@ static dl_status refuse_unasked(dl_arena *arena, const dl_plan_request *request,
     return DL_EUSAGE;
 }
 
-/* It names a channel, or a conda package of the request. */
+/*
+ * Whether an --add is for conda: it names a channel, a conda package file, or a conda package that
+ * is already requested.
+ */
 static bool is_for_conda(dl_arena *arena, const dl_plan_request *request, const char *text)
 {
     if (strstr(text, "://") || strchr(text, '@')) {

@@ -1,7 +1,7 @@
 /* The arguments of a command line: a recipe, and requirements. */
 #include "requirement.h"
 
-/* A name such as torch2.5-cu123 is a mistyped recipe, and no project. */
+/* Whether a word looks like a mistyped recipe, such as torch2.5-cu123, rather than a project. */
 static bool looks_like_recipe(const dl_catalog *catalog, const char *word)
 {
     size_t stem = strcspn(word, "0123456789");
@@ -17,12 +17,12 @@ static bool looks_like_recipe(const dl_catalog *catalog, const char *word)
     return dl_glob("*?.?*-cu?*", word);
 }
 
-/* A file's name is also a valid one for a project, which anybody could publish. */
+/* Refuses a file's name given as a requirement: anybody could publish a project of that name. */
 static dl_status refuse_file(dl_arena *arena, const char *word, dl_error *err)
 {
     static const struct {
         const char *ending, *advice;
-        bool of_projects; /* as in ruamel.yaml, so it counts only where there is such a file */
+        bool of_projects; /* projects end so too (ruamel.yaml): refuse only if the file exists */
     } kinds[] = {
         {".txt", "write `-r %s`", false},
         {".yml", "write `-r %s`", false},
@@ -111,7 +111,7 @@ void dl_request_complete(dl_plan_request *request)
     if (!recipe) {
         return;
     }
-    /* The recipe's cuDNN belongs to its own CUDA. */
+    /* Use the recipe's cuDNN only with the recipe's CUDA. */
     if (!request->cuda && !request->cudnn) {
         request->cudnn = recipe->cudnn;
     }

@@ -5,10 +5,15 @@
 #include "dlenv/net/variables.h"
 
 #define MOST_CHANNELS 64
-/* Stands for a URL or a folder, which could name a mirror, a credential or this machine. */
+/*
+ * Stored in place of a URL or a folder, which could reveal a mirror, a credential or a local path.
+ */
 #define UNRECORDED ":unrecorded"
 
-/* The "3.10" of python=3.10, python=3.10.4 or python 3.10.*; else NULL. */
+/*
+ * Returns "3.10" for python=3.10, python=3.10.4 or python 3.10.*; NULL if no minor version is
+ * pinned.
+ */
 static const char *pinned_python(dl_arena *arena, const dl_conda_spec *spec)
 {
     if (!spec->version || strpbrk(spec->version, "<>!~|,(")) {
@@ -144,7 +149,7 @@ static dl_status name_channel(dl_arena *arena, const dl_plan_request *request, d
     return DL_OK;
 }
 
-/* The spec with another channel, or none. */
+/* Returns the spec's text with `channel` in place of its own; with no channel for NULL. */
 static const char *respell(dl_arena *arena, const dl_conda_spec *spec, const char *channel)
 {
     dl_buf text = {.arena = arena};

@@ -11,7 +11,10 @@ typedef struct {
     dl_map *owned;
 } capture;
 
-/* The very file, where the record says where that came from; else that build of any channel. */
+/*
+ * Returns a spec for the exact file if the record says where it came from, else for that build from
+ * any channel.
+ */
 static const char *spec_of(dl_arena *arena, const dl_conda_record *record, const char *url)
 {
     const char *digest = dl_or(record->sha256, record->md5);
@@ -85,7 +88,7 @@ static dl_status add_record(const capture *self, const char *path, dl_error *err
     return DL_OK;
 }
 
-/* Those of `conda env config vars`. */
+/* Adds the variables set with `conda env config vars`. */
 static dl_status add_variables(const capture *self, dl_error *err)
 {
     const char *path = dl_path_join(self->arena, self->root, "conda-meta/state");

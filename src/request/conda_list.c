@@ -19,7 +19,7 @@ static bool is_table_title(const char *line)
     return dl_starts(start_of(line), "# packages in environment at");
 }
 
-/* No requirement of pip's has two single equals signs. */
+/* Whether a line is NAME=VERSION=BUILD. No pip requirement has two single equals signs. */
 static bool is_exported(const char *line)
 {
     DL_SCRATCH(scratch);
@@ -43,7 +43,7 @@ bool conda_is_list(const dl_strs *lines)
     return false;
 }
 
-/* NAME VERSION BUILD, and a channel unless that is `defaults`. */
+/* Reads a row of the table: NAME VERSION BUILD, and a channel unless that is `defaults`. */
 static void read_row(conda_file *file, const char *text, size_t number)
 {
     dl_strs cells = dl_fields(file->arena, text, BLANKS);

@@ -3,7 +3,7 @@
 
 #include "conda_file.h"
 
-/* libyaml's time grows with the square of each. */
+/* libyaml's time grows with the square of the depth, and of the number of anchors. */
 #define MOST_NESTED 32
 #define MOST_ANCHORS 1000
 /* Aliases can repeat a long list many times. */
@@ -223,7 +223,8 @@ static void read_section(reader *self, const char *key, yaml_node_t *value)
     } else if (dl_eq_nocase(key, "variables") && value->type == YAML_MAPPING_NODE) {
         read_pairs(self, value, read_variable);
     } else if (dl_eq_nocase(key, "pip")) {
-        read_sublist(self, key, value); /* conda passes over it here, but the meaning is plain */
+        /* Conda ignores a top-level `pip:`, but the intent is clear. */
+        read_sublist(self, key, value);
     } else if (!is_null(self, value)) {
         for (size_t i = 0; i < DL_COUNT(sections); i++) {
             if (strlen(key) > 4 && strlen(sections[i]) > 4 && dl_resembles(key, sections[i])) {

@@ -1,4 +1,4 @@
-/* A working virtual or conda environment, as the request that would make it again. */
+/* Turns a working virtual or conda environment into a request that would recreate it. */
 #include "conda_file.h"
 #include "requirement.h"
 
@@ -59,7 +59,7 @@ static const char *digest_of(const cJSON *archive)
     return dl_is_sha256(sha256) ? sha256 : NULL;
 }
 
-/* By its direct_url.json (PEP 610). `pin` is "name==version". */
+/* Adds a package that has a direct_url.json (PEP 610). `pin` is "name==version". */
 static dl_status add_direct(capture *c, const char *name, const char *pin, const char *info,
                             const cJSON *direct, dl_error *err)
 {
@@ -76,7 +76,7 @@ static dl_status add_direct(capture *c, const char *name, const char *pin, const
     const char *path = dl_url_to_path(arena, url);
     if (path && !dl_exists(path)) {
         if (sha256) {
-            return add(c, pin, info, sha256, err); /* another place may have the same bytes */
+            return add(c, pin, info, sha256, err); /* an index may have the same file */
         }
         dl_error_set(err, DL_EUSAGE, "%s was installed from %s, which is gone", name, path);
         return dl_hint(err, "put it back, or install %s again from where it is now", name);
@@ -103,7 +103,7 @@ static dl_status add_installed(capture *c, const char *info, dl_error *err)
     const char *file = dl_ends(info, ".dist-info") ? "METADATA" : "PKG-INFO";
     const char *path = dl_is_dir(info) ? dl_path_join(scratch, info, file) : info;
     if (!dl_is_file(path)) {
-        return DL_OK; /* what an uninstall left behind */
+        return DL_OK; /* an uninstall left this folder behind */
     }
     char *text = NULL;
     DL_TRY(dl_read_file(scratch, path, MAX_FILE, &text, NULL, err));
@@ -130,7 +130,9 @@ static dl_status add_installed(capture *c, const char *info, dl_error *err)
     return add_direct(c, name, pin, info, direct, err);
 }
 
-/* `setup.py develop` leaves the folder of the packages, and then the way from there to the project.
+/*
+ * Adds a project installed by `setup.py develop`. The link file holds the packages' folder, then
+ * the path from there to the project.
  */
 static dl_status add_egg_link(capture *c, const char *link, dl_error *err)
 {
@@ -145,7 +147,7 @@ static dl_status add_egg_link(capture *c, const char *link, dl_error *err)
     return add(c, dl_format(c->arena, "-e %s", folder), link, NULL, err);
 }
 
-/* The environment's folder, also from that of its python. */
+/* Finds the environment's folder. `path` is that folder, or the environment's python. */
 static dl_status find_root(dl_arena *arena, const char *path, const char **root, dl_error *err)
 {
     dl_strs candidates = DL_STRS(arena, path);
@@ -166,14 +168,14 @@ static dl_status find_root(dl_arena *arena, const char *path, const char **root,
                         "`conda env list` shows");
 }
 
-/* Python's venv, virtualenv and uv each have their own key for it. */
+/* Returns the Python version in a pyvenv.cfg. venv, virtualenv and uv do not agree on the key. */
 static const char *python_of(dl_arena *arena, const char *config)
 {
     const char *version = field_of(arena, config, "version", '=');
     return dl_major_minor(arena, version ? version : field_of(arena, config, "version_info", '='));
 }
 
-/* lib64 is most often a link to lib. */
+/* Returns the site-packages folders without duplicates: lib64 is usually a link to lib. */
 static dl_strs site_folders(dl_arena *arena, const char *root, const char *python)
 {
     const char *below[] = {"Lib/site-packages",
@@ -239,7 +241,7 @@ dl_status dl_request_read_environment(dl_arena *arena, dl_plan_request *request,
             const char *entry = dl_path_join(arena, *folder, *name);
             dl_status status = DL_OK;
             if (**name == '~') {
-                continue; /* pip was stopped while it removed this */
+                continue; /* left by an interrupted pip uninstall */
             }
             if (dl_map_get(&c.conda, *name)) {
                 continue;

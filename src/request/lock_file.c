@@ -81,7 +81,10 @@ bool locked_pin(project_reader *r, const dl_toml *package, const char *name, con
     return true;
 }
 
-/* Where no file fits, all digests stay, so that no file from outside the lock can serve. */
+/*
+ * Adds the digests of the files that fit the target. If none fits, adds them all, so that no file
+ * from outside the lock is accepted.
+ */
 static void add_hashes(project_reader *r, const locked_files *files, dl_want *want)
 {
     const locked_file *best = locked_best_file(r, files);
@@ -114,7 +117,7 @@ void locked_add(project_reader *r, const dl_toml *package, dl_want want, const l
     if (want.source.form != DL_FROM_GIT && want.source.form != DL_FROM_FOLDER) {
         add_hashes(r, files, &want);
     }
-    /* With its digest in its address, a wheel need not be downloaded to be locked. */
+    /* Put the digest in the URL, so that the wheel can be locked without downloading it. */
     const char *url = want.requirement.url;
     const locked_file *best = locked_best_file(r, files);
     if (url && strstr(url, "://") && !strchr(url, '#') && want.hashes.len) {
@@ -163,7 +166,7 @@ static void refuse_twins(project_reader *r, const dl_want *first, const dl_want 
     dl_problems_add(r->arena, &r->problems, second->origin, &err);
 }
 
-/* `pin` may be NULL. */
+/* Checks a requirement of pyproject.toml against its pin, which is NULL if the lock lacks it. */
 static void check_declared(project_reader *r, const dl_toml *root, const dl_want *declared,
                            const dl_want *pin)
 {

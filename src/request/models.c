@@ -174,7 +174,7 @@ dl_status models_recall(dl_arena *arena, dl_plan_request *request, const cJSON *
     return DL_OK;
 }
 
-/* Those that are for this repository alone; and all of them, once no repository is left. */
+/* Drops the patterns scoped to repository `name`, or all of them if no repository is left. */
 static void drop_patterns(dl_arena *arena, const dl_plan_request *request, dl_strs *patterns,
                           const char *name)
 {

@@ -5,10 +5,10 @@
 #include "dlenv/request.h"
 
 void models_store(dl_arena *arena, const dl_plan_request *request, cJSON *object);
-/* Adds those that the request does not name itself. */
+/* Adds the lock's models and data to the request, except those that it names itself. */
 dl_status models_recall(dl_arena *arena, dl_plan_request *request, const cJSON *object,
                         dl_error *err);
-/* Takes out those of that normalised name, and gives whether there were any. */
+/* Removes the models and data with that normalised name. Returns whether there were any. */
 bool models_drop(dl_arena *arena, dl_plan_request *request, const char *name);
 
 #endif

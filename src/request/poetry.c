@@ -32,7 +32,7 @@ bool poetry_admits_python(project_reader *r, const dl_toml *constraint)
 {
     dl_strs specifiers = alternatives_of(r, constraint);
     DL_EACH (specifier, &specifiers) {
-        /* "3.10" is written for all of 3.10. */
+        /* A bare "3.10" means every 3.10.x. */
         const char *dot = strchr(*specifier, '.');
         bool is_line = dl_starts(*specifier, "==") && dot && !strpbrk(dot + 1, ".,*");
         if (dl_python_admits(&r->python,
@@ -40,10 +40,10 @@ bool poetry_admits_python(project_reader *r, const dl_toml *constraint)
             return true;
         }
     }
-    return specifiers.len == 0; /* its fault is recorded */
+    return specifiers.len == 0; /* malformed: that fault is already recorded */
 }
 
-/* "linux", "!=win32" or "linux || darwin". */
+/* Whether a constraint such as "linux", "!=win32" or "linux || darwin" allows the target. */
 static bool admits_platform(project_reader *r, const char *constraint)
 {
     const char *platform = r->python.os == DL_WINDOWS ? "win32" : "linux";

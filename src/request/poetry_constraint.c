@@ -3,7 +3,7 @@
 
 #define OPERATORS "^~<>=!"
 #define MAX_LENGTH 1024
-/* The most lines of releases that are ruled out one by one, between two alternatives. */
+/* The most release series between two alternatives that are excluded one by one with !=. */
 #define MAX_GAP 50
 
 /* The first `count` numbers of a release, with `step` added to the last. */
@@ -21,14 +21,14 @@ static const char *release_prefix(dl_arena *arena, const dl_version *version, si
     return dl_buf_str(&out);
 }
 
-/* From the version up to the next change in its first `fixed` numbers. */
+/* Returns the range from `version` up to the next change in its first `fixed` numbers. */
 static const char *range_from(dl_arena *arena, const dl_version *version, size_t fixed)
 {
     return dl_format(arena, ">=%s,<%s", dl_version_public(arena, version),
                      release_prefix(arena, version, fixed, 1));
 }
 
-/* NULL if it is malformed. */
+/* Converts one clause to PEP 440. Returns NULL if it is malformed. */
 static const char *convert_clause(dl_arena *arena, const char *op, const char *text)
 {
     bool wildcard = false;
@@ -130,7 +130,7 @@ static void tighten(bound *old, bound with, int direction)
     }
 }
 
-/* Its != clauses go to `holes`. */
+/* Returns the range that a specifier covers, and adds its != clauses to `holes`. */
 static range range_of(dl_arena *arena, const char *text, dl_strs *holes)
 {
     dl_specifier specifier = {0};
@@ -168,7 +168,10 @@ static bool is_plain_release(const dl_version *version)
     return !version->pre_kind && !version->has_post && !version->has_dev && !version->local;
 }
 
-/* Rules out what lies between the end of one range and the start of the next, if != can. */
+/*
+ * Adds != clauses for the versions between `end` and `start`. Returns false if != cannot express
+ * that gap.
+ */
 static bool exclude_gap(dl_arena *arena, bound end, bound start, dl_strs *holes)
 {
     int order = end.version && start.version ? dl_version_compare(end.version, start.version) : 1;
@@ -182,7 +185,7 @@ static bool exclude_gap(dl_arena *arena, bound end, bound start, dl_strs *holes)
         !is_plain_release(start.version)) {
         return false;
     }
-    /* "<2" and ">=4.0.0" leave out 2.* and 3.*. */
+    /* For example, the gap between "<2" and ">=4.0.0" is 2.* and 3.*. */
     for (uint64_t lines = 1; lines <= MAX_GAP; lines++) {
         for (size_t count = 1; count <= 3; count++) {
             dl_version first, after;

@@ -4,7 +4,7 @@
 
 typedef struct {
     locked_package *package;
-    const char *extra; /* NULL for its own dependencies */
+    const char *extra; /* NULL for the package's unconditional dependencies */
 } pending;
 
 typedef struct {
@@ -28,7 +28,7 @@ static bool index_packages(graph *g, const dl_toml *root)
     return true;
 }
 
-/* PyPI's packages have no source. NULL for one that is on no index. */
+/* Returns the package's index, or NULL if it is on none. A package with no source is PyPI's. */
 static const char *index_of(project_reader *r, const locked_package *p)
 {
     const dl_toml *source = project_table(r, p->entry, "source");
@@ -97,13 +97,16 @@ static bool meets(project_reader *r, const locked_package *p, const demand *aske
         const char *url = project_text(r, p->entry, "source.url");
         return dl_eq(locked_file_name(r, url), locked_file_name(r, want->requirement.url));
     }
-    if (want->index && !(index && dl_starts(want->index, index))) { /* but for a last slash */
+    if (want->index && !(index && dl_starts(want->index, index))) { /* a final slash may differ */
         return false;
     }
     return dl_specifier_matches(&want->requirement.specifier, &p->version);
 }
 
-/* Of several versions, the one that something else has chosen, else the newest that will do. */
+/*
+ * Marks the package `name` as reached. Of several versions, takes one that is already reached, else
+ * the newest that meets the demand.
+ */
 static void reach_named(graph *g, const char *name, const demand *asked, const dl_strs *extras)
 {
     const locked_packages *namesakes = dl_map_get(&g->by_name, name);
@@ -124,7 +127,7 @@ static void reach_named(graph *g, const char *name, const demand *asked, const d
     }
 }
 
-/* The extra's list has items such as "name[extra] (>=1.0)". */
+/* Whether the pending extra lists `name`. Its items look like "name[extra] (>=1.0)". */
 static bool is_in_extra(project_reader *r, const pending *next, const char *name)
 {
     const dl_toml *extras = dl_toml_get(next->package->entry, "extras");
@@ -169,7 +172,7 @@ static void choose_by_walking(graph *g, const declaration *declared)
     }
 }
 
-/* The oldest locks keep them at their end, by name. */
+/* Returns a package's files. The oldest locks list them in metadata.files, by package name. */
 static locked_files files_of(project_reader *r, const dl_toml *root, const locked_package *p)
 {
     const dl_toml *list = dl_toml_get(p->entry, "files");
@@ -219,7 +222,7 @@ static bool make_want(project_reader *r, const locked_package *p, dl_want *want)
     return project_want_from(r, p->entry, p->name, NULL, &from, want);
 }
 
-/* The lock does not list the project itself. */
+/* Adds the project itself, which poetry.lock does not list. */
 static void add_itself(project_reader *r, const dl_toml *root, const declaration *declared,
                        dl_wants *locked)
 {

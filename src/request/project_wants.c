@@ -1,7 +1,10 @@
-/* From what a project's file says of one dependency to a want. */
+/* Turns one dependency in a project's file into a want. */
 #include "project.h"
 
-/* The tools that write these files send the text as it is, so dlenv must not send a secret. */
+/*
+ * Refuses a ${VARIABLE} in a URL. The tools that write these files do not expand it, so doing so
+ * here could leak a secret.
+ */
 static bool refuse_variables(project_reader *r, const dl_toml *at, const char *url)
 {
     if (!strstr(url, "${")) {
@@ -125,7 +128,7 @@ const char *project_index(project_reader *r, const dl_toml *address)
     if (!strstr(address->text, "://")) {
         return project_path(r, address, address->text);
     }
-    /* Whichever mirror of it the user has chosen will do. */
+    /* A pypi.org URL stands for whichever mirror of PyPI the user has chosen. */
     if (dl_url_parse(r->arena, NULL, address->text, &url) &&
         (dl_eq(url.host, "pypi.org") || dl_eq(url.host, "pypi.python.org"))) {
         return r->pypi;

@@ -1,4 +1,4 @@
-/* Which kind of project file a -r names, and what holds over all of them. */
+/* Works out which kind of project file a -r names, and applies the rules that span all of them. */
 #include "project.h"
 
 #define MOST_NAMED 30
@@ -17,9 +17,9 @@ bool dl_is_project_file(const char *path)
         dl_eq(name, "uv.lock") || dl_eq(name, "poetry.lock")) {
         return true;
     }
-    /* Some tools give this ending to a requirements file. */
+    /* Some tools name a requirements file *.lock, so look at the contents. */
     char *text = NULL;
-    dl_error ignored; /* reading it as one reports that */
+    dl_error ignored; /* reported later, when it is read as a requirements file */
     return dl_ends(name, ".lock") && dl_is_file(path) &&
            dl_read_text(scratch, path, 32 * DL_MIB, &text, &ignored) == DL_OK &&
            strstr(text, "[[package]]");
@@ -69,7 +69,7 @@ static void read_file(project_reader *r, const char *path)
 {
     const dl_toml *root = NULL;
     if (is_setup_script(path) && dl_is_file(path)) {
-        /* With no pyproject.toml, it is a project of which nothing is known before its build. */
+        /* Without a pyproject.toml, use an empty one: only a build can describe the project. */
         dl_toml *empty = DL_NEW(r->arena, dl_toml);
         *empty = (dl_toml){.type = DL_TOML_TABLE, .file = path, .line = 1};
         root = project_load_beside(r, empty, "pyproject.toml");
@@ -164,7 +164,10 @@ const char *dl_request_index_of(const dl_plan_request *request, const char *proj
     return NULL;
 }
 
-/* Whoever else asks for a project that is bound to an index must not look for it elsewhere. */
+/*
+ * If one want binds a project to an index, binds all its other wants too, so that it is not looked
+ * for elsewhere. Two different indexes are an error.
+ */
 static void share_indexes(project_reader *r)
 {
     dl_wants *lists[] = {&r->request->requirements, &r->request->constraints};
@@ -192,7 +195,7 @@ static void share_indexes(project_reader *r)
     }
 }
 
-/* Where the request binds the project already, that holds. */
+/* Binds build requirements to their indexes, unless the request already binds them. */
 static void add_bindings_for_builds(project_reader *r)
 {
     DL_EACH (want, &r->for_builds) {

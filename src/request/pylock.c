@@ -27,7 +27,7 @@ static void add_file(project_reader *r, const dl_toml *entry, locked_files *file
              hash ? dl_format(r->arena, "%s:%s", hash->key, hash->text) : NULL});
 }
 
-/* PyPI and its mirrors keep a file under "packages/" and a digest of its bytes. */
+/* Whether a URL has the layout of PyPI and its mirrors: "packages/", then the file's digest. */
 static bool is_on_pypi(const char *url)
 {
     const char *folder = url ? strstr(url, "/packages/") : NULL;
@@ -66,7 +66,7 @@ static bool make_want(project_reader *r, const dl_toml *package, const char *nam
     if (!index && best && best->digest && is_on_pypi(from.url)) {
         index = r->pypi;
     }
-    /* Through its index, a file can come from any mirror. */
+    /* Prefer the index to the file's URL, so that the file can come from any mirror. */
     bool is_indexed = index && !from.path && !dl_ends(index, ".html") &&
                       dl_toml_get(package, "version") && !dl_toml_get(package, "archive");
     if (is_indexed) {

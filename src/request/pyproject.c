@@ -7,20 +7,20 @@
 typedef struct {
     const dl_toml *root;
     const char *name;      /* or NULL */
-    bool in_workspace;     /* the workspace's sources and indexes hold for it too */
+    bool in_workspace;     /* the workspace's sources and indexes apply to it */
     bool has_main;         /* its own dependencies have been added */
-    dl_map extras, groups; /* those that have been added */
+    dl_map extras, groups; /* those added so far */
 } project;
 
 typedef struct {
     project_reader *r;
     uv_workspace workspace;
-    dl_map projects; /* by real folder */
+    dl_map projects; /* by the real path of their folder */
     size_t depth;
     declaration declared;
 } walk;
 
-/* Which list a dependency stands in. */
+/* The list that a dependency is in. */
 typedef struct {
     project *project;
     const char *extra, *group;
@@ -90,7 +90,7 @@ static project *open_project(walk *w, const dl_toml *root)
         const dl_toml *name = dl_toml_find(root, "project.name");
         p = DL_NEW(r->arena, project);
         p->root = root;
-        /* Tools let an application have a name that no package could. */
+        /* An application may have a name that is invalid for a package; p->name is then NULL. */
         if (!name) {
             name = dl_toml_find(root, "tool.poetry.name");
         }
@@ -176,7 +176,7 @@ static const char *member_folder(walk *w, const dl_toml *source, const char *nam
     return NULL;
 }
 
-/* False after a fault. */
+/* Points the want at uv's source for it. Returns false after a fault. */
 static bool apply_uv_source(walk *w, const project *p, const dl_toml *source, dl_want *want)
 {
     project_reader *r = w->r;
@@ -206,12 +206,12 @@ static bool apply_uv_source(walk *w, const project *p, const dl_toml *source, dl
 
 /* Dependencies */
 
-/* `source` is uv's for it, or NULL. */
+/* `source` is the want's entry in [tool.uv.sources], or NULL. */
 static void add_want(walk *w, const dl_toml *at, const dl_want *want, const dl_toml *source)
 {
     project *local = project_of(w, want);
     if (local) {
-        /* Its build would tell its dependencies, but not where they are to come from. */
+        /* Read its pyproject.toml: a build would list its dependencies, but not their sources. */
         add_project(w, local, &want->requirement.extras);
         bool is_member = project_flag(w->r, source, "workspace", false);
         bool by_itself = is_member ? is_package(w, local) : says_it_is_package(w, local, true);
@@ -271,7 +271,7 @@ static bool read_requirement(walk *w, const section *in, const dl_toml *item, dl
         return false;
     }
     if (!dl_marker_holds(parsed.marker, &r->python, NULL)) {
-        /* It names its own extra, which means nothing in a request. */
+        /* The marker tests for the enclosing extra, which a request does not have, so drop it. */
         if (parsed.url) {
             text =
                 dl_format(r->arena, "%s @ %s", dl_requirement_brief(r->arena, &parsed), parsed.url);
@@ -302,7 +302,7 @@ static void add_requirement(walk *w, const section *in, const dl_toml *item)
         return;
     }
     add_want(w, item, &want, source);
-    /* Beside [project], Poetry's table says where a dependency comes from. */
+    /* When there is a [project], Poetry's table only says where a dependency comes from. */
     const dl_toml *details =
         project_member(dl_toml_find(p->root, "tool.poetry.dependencies"), asked.name);
     if (details && !want_is_located(&want)) {
@@ -340,7 +340,7 @@ static void add_extra(walk *w, project *p, const char *extra)
     }
 }
 
-/* A build tells which of them the project depends on. */
+/* Adds uv's sources as constraints, since only a build can tell which of them the project needs. */
 static void add_sources_as_constraints(walk *w, project *p)
 {
     DL_TOML_EACH (entry, project_table(w->r, p->root, "tool.uv.sources")) {
@@ -359,13 +359,13 @@ static void add_sources_as_constraints(walk *w, project *p)
     }
 }
 
-/* uv's sources hold for what builds the project too. */
+/* uv's sources apply to the project's build requirements too. */
 static void bind_build_requirements(walk *w, project *p)
 {
     project_reader *r = w->r;
     DL_TOML_EACH (item, project_array(r, p->root, "build-system.requires")) {
         dl_requirement parsed;
-        dl_error ignored; /* the build reports it */
+        dl_error ignored; /* the build reports a bad requirement */
         if (!item->text || dl_requirement_parse(r->arena, item->text, &parsed, &ignored) != DL_OK) {
             continue;
         }
@@ -464,7 +464,10 @@ static void add_group(walk *w, project *p, const char *group)
 
 /* uv's constraints and overrides */
 
-/* Newer versions of uv can limit an override to what one package requires. */
+/*
+ * Whether a rule applies to one package's dependencies only, as newer versions of uv allow. Warns
+ * that dlenv ignores it.
+ */
 static bool is_scoped(project_reader *r, const dl_toml *item)
 {
     if (item->type == DL_TOML_TABLE) {
@@ -490,8 +493,10 @@ static bool add_constraint(walk *w, project *p, const dl_toml *item, bool overri
     return true;
 }
 
-/* An override takes the place of every requirement of its project. So one that is for no such
- * target as this leaves the project out. */
+/*
+ * Adds uv's constraints, overrides and exclusions. An override replaces every requirement on its
+ * project, so one whose marker excludes the target leaves the project out.
+ */
 static void add_uv_rules(walk *w, project *p)
 {
     project_reader *r = w->r;
@@ -542,7 +547,7 @@ static void add_uv_rules(walk *w, project *p)
     r->request->prereleases |= dl_eq(project_text(r, settings, "prerelease"), "allow");
 }
 
-/* The whole */
+/* The whole file */
 
 static void offer_choices(walk *w, const project *p)
 {
@@ -563,7 +568,7 @@ static void offer_choices(walk *w, const project *p)
     r->offers_any_extra |= needs_build(w, p, "optional-dependencies");
 }
 
-/* Those of --extra that the project may have; another -r may have the rest. */
+/* Returns the --extra names that this project may have. The others may belong to another -r. */
 static dl_strs chosen_extras(walk *w, const project *p)
 {
     dl_strs chosen = {0};
@@ -594,7 +599,9 @@ static void add_named_project(walk *w, project *p)
         project_fault(r, p->root, "leave out --only-deps, or name its requirements file with -r",
                       "only a build of the project can tell its dependencies");
     } else if (p->name) {
-        /* A plugin that requires it must not bring a namesake from an index. */
+        /*
+         * Exclude the project, or a plugin that requires it would fetch a namesake from an index.
+         */
         DL_PUSH(r->arena, &w->declared.excluded, p->name);
     }
     add_project(w, p, &extras);
@@ -616,7 +623,7 @@ declaration pyproject_read(project_reader *r, const dl_toml *root)
         indexes_add(r, top->root);
     }
     add_named_project(&w, named);
-    /* A root that is not a project stands for all its members. */
+    /* A workspace root that is not itself a project stands for all its members. */
     if (top == named && !dl_toml_get(root, "project")) {
         DL_EACH (member, &w.workspace.members) {
             if (*member != root) {

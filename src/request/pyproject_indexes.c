@@ -9,7 +9,10 @@ static void add_to(project_reader *r, dl_strs *list, const char *index)
     }
 }
 
-/* The command line's --index-url outranks it, but it is searched all the same. */
+/*
+ * Makes `index` the default. If the command line has an --index-url, that wins, and `index` is
+ * searched as an extra one.
+ */
 static void set_default(project_reader *r, const char *index)
 {
     dl_plan_request *request = r->request;
@@ -138,7 +141,7 @@ const char *indexes_named(project_reader *r, const dl_toml *root, const dl_toml 
                 continue;
             }
             const char *index = address_of(r, entry);
-            /* Poetry has no word for a flat page. */
+            /* Poetry cannot mark an index as flat, so go by the ending too. */
             if (index && (is_flat(r, entry) || dl_ends(index, ".html"))) {
                 dl_strs_add(r->arena, &r->request->find_links, index);
                 return NULL;

@@ -29,7 +29,10 @@ static dl_status find_file(dl_arena *arena, const char *path, const char *folder
     return dl_hint(err, "correct the path, or name the project as NAME==VERSION");
 }
 
-/* Tells a wheel from a source, and takes the name from a wheel if there is none yet. */
+/*
+ * Works out whether the location is a wheel or a source. A wheel supplies the name if there is none
+ * yet.
+ */
 static dl_status resolve_location(dl_arena *arena, const char *folder, dl_want *want, dl_error *err)
 {
     dl_requirement *requirement = &want->requirement;
@@ -143,7 +146,7 @@ bool dl_is_build_tag(const char *word)
     return dl_eq(word, "cpu") || (dl_starts(word, "cu") && dl_parse_u64(word + 2, &number));
 }
 
-/* The last part of the text that names a build. */
+/* Returns the last word of `text` that is a build tag, such as cu124; or NULL. */
 static const char *build_in(dl_arena *arena, const char *text, const char *separators)
 {
     dl_strs words = dl_fields(arena, dl_url_expand(arena, dl_or(text, "")), separators);

@@ -6,12 +6,12 @@
 /* source.c */
 
 bool request_is_vcs(const char *where);
-/* Of source code, by the end of its name. */
+/* Whether the name ends like that of a source archive. */
 bool request_is_archive(const char *path);
 /* Turns want->requirement.url, which is not a wheel's, into want->source. */
 dl_status request_parse_source(dl_arena *arena, const char *folder, dl_want *want, dl_error *err);
 
-/* A requirement from the command line. */
+/* Adds a requirement from the command line. */
 dl_status request_add_argument(dl_arena *arena, dl_plan_request *request, const char *word,
                                dl_error *err);
 /* Debian's and Ubuntu's venvs list a pkg-resources 0.0.0, which is a part of their setuptools. */

@@ -3,9 +3,9 @@
 #include "dlenv/net/variables.h"
 #include "requirement.h"
 
-/* Over one file and all that it includes. */
+/* These limits cover one file and all that it includes. */
 #define MAX_SIZE (16 * DL_MIB)
-#define MAX_LINES 10000 /* that say something */
+#define MAX_LINES 10000 /* not counting blank lines and comments */
 #define MAX_NESTING 32
 #define BLANKS " \t"
 
@@ -23,7 +23,7 @@ typedef enum {
     NO_REQUIRE_HASHES,
     HASH,
     EDITABLE,
-    NEEDLESS, /* dlenv does that anyway */
+    NEEDLESS, /* accepted silently: dlenv behaves so anyway */
     IGNORED,
 } action;
 
@@ -64,7 +64,7 @@ typedef struct {
     dl_strs open; /* the real paths of the files being read, outermost first */
     size_t lines, size;
     bool no_require_hashes;
-    dl_problems problems; /* of single lines, after which reading goes on */
+    dl_problems problems; /* errors in single lines; reading continues after them */
 } reader;
 
 typedef struct {
@@ -85,7 +85,7 @@ static const char *without_comment(dl_arena *arena, const char *text)
     return dl_trim(arena, hash ? dl_strndup(arena, text, (size_t)(hash - text)) : text);
 }
 
-/* Follows a line as it is written out, to know which part of a URL its end is in. */
+/* A line being expanded, and which part of a URL its end is in so far. */
 typedef struct {
     dl_buf text;
     enum { OUTSIDE_URL, IN_HOST, IN_PATH } part; /* the query counts as path */
@@ -113,8 +113,10 @@ static void write_out(expansion *out, const char *text, size_t length)
     }
 }
 
-/* A variable in a URL's path or query stays, to be expanded for each request. So does one that
- * holds a whole URL, with the host written out before it. */
+/*
+ * Writes a variable's value. In a URL's path or query the variable stays unexpanded until each
+ * request. So does one that holds a whole URL, with the host written out before it.
+ */
 static void write_variable(dl_arena *arena, expansion *out, const char *name, const char *value)
 {
     const char *path = strpbrk(value, BLANKS) ? NULL : dl_url_after_host(value);
@@ -169,8 +171,10 @@ static dl_status split_words(dl_arena *arena, const char *text, dl_strs *words, 
     return DL_OK;
 }
 
-/* Sets *value for "--name=value" and "-nvalue". As in pip, any start of a name that no other
- * shares will do. */
+/*
+ * Finds the option, and sets *value for "--name=value" and "-nvalue". As in pip, an unambiguous
+ * prefix of a name is accepted.
+ */
 static const option *find_option(const char *word, const char **value)
 {
     size_t length = strcspn(word, "="), matches = 0;
@@ -196,7 +200,7 @@ static const option *find_option(const char *word, const char **value)
     return NULL;
 }
 
-/* A relative path counts from the file that has it, where there is such a file. */
+/* Resolves a relative path against the requirements file's folder, if it exists there. */
 static const char *beside(dl_arena *arena, const line *l, const char *path)
 {
     const char *portable = dl_replace(arena, path, "\\", "/");
@@ -392,7 +396,10 @@ static dl_status read_options(reader *r, line *l, const char *text, dl_error *er
     return DL_OK;
 }
 
-/* Options start at the first word that starts with a dash, outside a marker's quotes. */
+/*
+ * Returns the length of the line before its options. They start at the first word that starts with
+ * a dash, outside a marker's quotes.
+ */
 static size_t requirement_length(const char *text)
 {
     const char *at = text;
@@ -458,14 +465,20 @@ static dl_status check_not_open(reader *r, const char *path, const char *real, d
     return DL_OK;
 }
 
-/* Pages from the web and word processors bring no-break spaces; old Macs end lines with CR. */
+/*
+ * Normalises no-break spaces (from web pages and word processors) and line endings, including the
+ * CR of old Macs.
+ */
 static const char *plain_text(dl_arena *arena, const char *text)
 {
     text = dl_replace(arena, dl_replace(arena, text, "\r\n", "\n"), "\r", "\n");
     return dl_replace(arena, text, "\xC2\xA0", " ");
 }
 
-/* The problems of a file that the line includes get its origin too. */
+/*
+ * Reads a line, recording any error. Problems in a file that the line includes are prefixed with
+ * its origin too.
+ */
 static void read_or_record(reader *r, line *l, const char *text)
 {
     size_t before = r->problems.len;
@@ -495,7 +508,8 @@ static void read_numbered(reader *r, const char *path, bool constraints, pip_lin
 static void read_pip_lines(reader *r, const char *path, bool constraints, const dl_strs *lines)
 {
     for (size_t at = 0; at < lines->len && !must_stop(r);) {
-        DL_SCRATCH(scratch); /* blank lines are not counted, so they must cost nothing */
+        /* Blank lines do not count towards MAX_LINES, so they must keep no memory. */
+        DL_SCRATCH(scratch);
         size_t number = at + 1;
         const char *joined = take_line(scratch, lines, &at);
         if (*joined) {
@@ -508,7 +522,8 @@ static dl_status read_text(reader *r, const char *path, bool constraints, const 
                            dl_error *err)
 {
     dl_arena *arena = r->arena;
-    dl_plan_request unused = {0}; /* as a constraint, a file limits only wheels */
+    /* A constraints file limits only wheels: drop its conda packages. */
+    dl_plan_request unused = {0};
     conda_file conda = {arena, path, constraints ? &unused : r->request, &r->problems, {0}};
     const char *lower = dl_lower(arena, path);
     if (dl_ends(lower, ".yml") || dl_ends(lower, ".yaml")) {

@@ -29,10 +29,10 @@ static dl_status read_egg(dl_arena *arena, const char *egg, dl_requirement *requ
     if (requirement->extras.len == 0) {
         requirement->extras = named.extras;
     }
-    return DL_OK; /* old files often misname the project, so its own metadata decides */
+    return DL_OK; /* ignore the name: old files often get it wrong, so the metadata decides */
 }
 
-/* "egg=NAME&subdirectory=DIR&sha256=HEX" */
+/* Reads a fragment such as "egg=NAME&subdirectory=DIR&sha256=HEX". */
 static dl_status read_fragment(dl_arena *arena, const char *fragment, dl_want *want, dl_error *err)
 {
     dl_strs fields = dl_fields(arena, fragment, "&");
@@ -99,7 +99,7 @@ static bool is_project(dl_arena *arena, const char *folder)
            dl_is_file(dl_path_join(arena, folder, "setup.py"));
 }
 
-/* Sets the source if `path` is one. */
+/* Sets `source` and returns true if `path` is a source archive or a project. */
 static bool take_path(dl_arena *arena, const char *path, dl_want_source *source)
 {
     const char *name = dl_path_name(path);

@@ -2,7 +2,9 @@
 #include "conda_file.h"
 #include "models.h"
 
-/* Stands for a URL or a folder, which could name a mirror, a credential or this machine. */
+/*
+ * Stored in place of a URL or a folder, which could reveal a mirror, a credential or a local path.
+ */
 #define UNRECORDED "unrecorded"
 #define USUAL_INDEX DL_SOURCE_PYPI ":"
 
@@ -12,7 +14,7 @@ typedef struct {
     size_t offset;
 } option;
 
-/* In the order of a lock. One that was not given is left out. */
+/* In the order in which a lock lists them. An option that was not given is not written. */
 static const option options[] = {
     {"cuda", TEXT, offsetof(dl_plan_request, cuda)},
     {"toolkit", TEXT, offsetof(dl_plan_request, toolkit)},
@@ -63,7 +65,7 @@ static void write_options(const dl_plan_request *request, cJSON *object)
     }
 }
 
-/* Sets the options that the request leaves open. */
+/* Fills in, from the lock, the options that the request does not set. */
 static void read_options(dl_arena *arena, const cJSON *object, dl_plan_request *request)
 {
     for (const option *each = options; each < options + DL_COUNT(options); each++) {
@@ -147,7 +149,7 @@ static bool has_gpu_extra(dl_arena *arena, const dl_catalog *catalog, const char
            dl_catalog_rules(arena, catalog, "plugin", name, NULL, NULL).len;
 }
 
-/* What the texts of the requirements and constraints do not show. */
+/* Stores the facts about requirements and constraints that their texts do not show. */
 static void write_want_details(dl_arena *arena, const dl_plan_request *request,
                                const dl_catalog *catalog, cJSON *object)
 {
@@ -182,7 +184,7 @@ static void write_want_details(dl_arena *arena, const dl_plan_request *request,
     write_list(object, "frozen", &frozen);
 }
 
-/* What a project's files say of single projects: each key lists their names. */
+/* Stores which projects are locked, overridden or bound to an index, each as a list of names. */
 static dl_status write_project_details(dl_arena *arena, const dl_plan_request *request,
                                        dl_index *index, cJSON *object, dl_error *err)
 {
@@ -238,7 +240,10 @@ dl_status dl_request_store(dl_arena *arena, const dl_plan_request *request,
     return DL_OK;
 }
 
-/* A lock is untrusted, so neither an index nor a line of it may send dlenv to a file or a host. */
+/*
+ * Refuses an index that is a folder or a URL. A lock is untrusted, so neither its indexes nor its
+ * requirements may send dlenv to a file or a host.
+ */
 static dl_status check_recorded(const char *flag, const dl_strs *indexes, dl_error *err)
 {
     DL_EACH (where, indexes) {
@@ -256,7 +261,7 @@ static dl_status recall_options(dl_arena *arena, dl_plan_request *request, const
 {
     const dl_plan_request given = *request;
     read_options(arena, object, request);
-    /* These pairs are each one choice, so either half that is given replaces both. */
+    /* Each pair is one choice, so giving either option replaces both stored values. */
     if (given.toolkit || given.components) {
         request->toolkit = given.toolkit;
         request->components = given.components;
@@ -341,7 +346,10 @@ static void map_names(dl_arena *arena, const cJSON *object, const char *key, dl_
     }
 }
 
-/* An index that is given again is searched as any other, and the pins keep each project on it. */
+/*
+ * Restores which projects are locked, overridden or bound to an index. An unrecorded index that is
+ * given again is searched like any other; the pins keep its projects on it.
+ */
 static dl_status recall_project_details(dl_arena *arena, dl_plan_request *request,
                                         bool index_is_given, const cJSON *object, dl_error *err)
 {

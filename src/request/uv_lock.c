@@ -1,8 +1,13 @@
-/* uv.lock: a graph for every platform, of which the target gets what it reaches from the project.
+/*
+ * uv.lock: one dependency graph for all platforms. The target gets the packages that are reachable
+ * from the project.
  */
 #include "project.h"
 
-/* Extras that bring in conflicting extras, which bring in more: no real lock has such a chain. */
+/*
+ * Each pass follows one more level of extras that bring in conflicting extras. No real lock nests
+ * them this deep.
+ */
 #define MAX_PASSES 16
 
 typedef struct {
@@ -13,7 +18,7 @@ typedef struct {
     /* Markers tell conflicting extras and groups apart by testing `extra` for a code. */
     dl_map conflict_codes;
     dl_selection active;
-    toml_list queue; /* of lists of dependencies */
+    toml_list queue; /* dependency lists to follow */
 } graph;
 
 static const char *code_of(graph *g, const char *kind, const char *project, const char *choice)
@@ -81,7 +86,7 @@ static void index_packages(graph *g)
     }
 }
 
-/* The project in the lock's own folder; with none, every member of the workspace. */
+/* Finds the roots: the project in the lock's own folder, else every member of the workspace. */
 static void find_roots(graph *g)
 {
     dl_strs members = project_names(g->r, g->root, "manifest.members");
@@ -135,8 +140,11 @@ static bool is_same_source(const dl_toml *a, const dl_toml *b)
     return true;
 }
 
-/* An edge gives a version and a source only where the lock has several of that name. One from the
- * manifest never does, and then the packages' own markers decide. */
+/*
+ * Returns the package that an edge points to. An edge has a version and a source only if the lock
+ * has several packages of that name. An edge from the manifest never has, so the packages' own
+ * markers decide.
+ */
 static locked_package *target_of(graph *g, const dl_toml *edge, const char *name)
 {
     project_reader *r = g->r;
@@ -231,7 +239,7 @@ static void walk_once(graph *g)
     }
 }
 
-/* An extra that is met late may change what a marker said earlier. */
+/* Walks until no new extra becomes active, since one found late may change an earlier marker. */
 static void walk(graph *g)
 {
     size_t active = SIZE_MAX;
@@ -256,7 +264,7 @@ static void add_file(project_reader *r, const dl_toml *entry, locked_files *file
     DL_PUSH(r->arena, files, {entry, locked_file_name(r, where), project_text(r, entry, "hash")});
 }
 
-/* "https://host/repository?subdirectory=DIR&rev=main#COMMIT" */
+/* Parses "https://host/repository?subdirectory=DIR&rev=main#COMMIT". */
 static project_location git_location(project_reader *r, const dl_toml *git)
 {
     const char *url = git->text, *commit = strchr(url, '#');
@@ -277,7 +285,10 @@ static project_location git_location(project_reader *r, const dl_toml *git)
     return from;
 }
 
-/* The lock does not say which registries are flat. Their files are taken by their own address. */
+/*
+ * Makes the want for a package from a registry. A flat registry's file is taken by its own address;
+ * the lock does not mark which are flat, so that is inferred.
+ */
 static bool registry_want(project_reader *r, const locked_package *p, const dl_toml *registry,
                           const locked_files *files, dl_want *want)
 {
@@ -340,7 +351,7 @@ static void add_package(project_reader *r, const locked_package *p, dl_wants *lo
     }
 }
 
-/* The manifest repeats what the project has overridden or excluded. */
+/* Adds the projects that the manifest lists as overridden or excluded to declared->excluded. */
 static void add_left_out(project_reader *r, const dl_toml *root, declaration *declared)
 {
     static const char *const lists[] = {"manifest.overrides", "manifest.excludes"};

@@ -78,7 +78,9 @@ static const dl_toml *find_root(project_reader *r, const dl_toml *project)
             return NULL;
         }
         folder = parent;
-        /* What is wrong with a file above that holds no workspace is none of this project's. */
+        /*
+         * Parse only files that mention a workspace: an error in an unrelated one must not matter.
+         */
         const char *path = dl_path_join(r->arena, folder, "pyproject.toml");
         char *text = NULL;
         dl_error ignored;
