@@ -1,7 +1,7 @@
-/* Source archives as candidates: which may be built, and what comes of that. */
+/* Decides which source archives may be built, and builds them. */
 #include "parts.h"
 
-/* Each may take minutes, and runs another release's code. */
+/* The most builds of one project. Each may take minutes, and runs another release's code. */
 #define MOST_BUILDS 10
 
 const dl_artifact *archives_pin_of(resolver *r, const dl_artifact *locked)
@@ -54,7 +54,10 @@ static bool user_admits(const project *p, const release *version)
     return true;
 }
 
-/* A built wheel, or its makers', may have a label that its archive lacks. */
+/*
+ * Finds the locked release among the archives, ignoring the local label: the locked wheel may have
+ * one that its archive lacks.
+ */
 static void find_locked_archive(resolver *r, project *p)
 {
     dl_version locked;
@@ -73,7 +76,7 @@ static void find_locked_archive(resolver *r, project *p)
 
 void archives_prepare(resolver *r, project *p)
 {
-    /* An older release's wheel is better than a build that its makers did not try. */
+    /* Prefer an older release's wheel to building for a target that the makers do not support. */
     p->may_replace_wheels = true;
     for (size_t i = 0; i < p->releases.len && p->may_replace_wheels; i++) {
         const release *version = p->releases.items[i];
@@ -95,7 +98,7 @@ static bool may_build(resolver *r, const project *p, const release *version,
     if (version->unfit.len == 0) {
         return true;
     }
-    bool needs_glibc = false; /* so old a system is unlikely to have a compiler that will do */
+    bool needs_glibc = false; /* such an old system is unlikely to have a suitable compiler */
     if (p->may_replace_wheels) {
         release_nearest_wheels(r, version, &needs_glibc);
     }

@@ -1,4 +1,4 @@
-/* Which projects a failed search comes down to. */
+/* Finds the projects that are to blame for a failed search. */
 #include "parts.h"
 
 void blame_project(const resolver *r, const char *name)
@@ -22,7 +22,7 @@ void blame_dead_ends(const resolver *r, const solver_reasons *reasons)
             found = true;
         }
     }
-    /* With none, the requirements are sound one by one, and clash. */
+    /* With no dead end, the requirements are each satisfiable but conflict, so blame them all. */
     DL_EACH (each, reasons) {
         const reason *why = *each;
         if (!found && why->want && !why->need.constraint) {
@@ -31,8 +31,10 @@ void blame_dead_ends(const resolver *r, const solver_reasons *reasons)
     }
 }
 
-/* Whether the version has files, and each is a wheel for another system. A source archive counts
- * for any system. *for_windows tells whether Windows is among them. */
+/*
+ * Whether the version has files, and all are wheels for other systems. A source archive fits any
+ * system. Sets *for_windows if one of the wheels is for Windows.
+ */
 static bool is_for_other_systems(resolver *r, const reason *why, bool *for_windows)
 {
     const char *own = r->python.os == DL_WINDOWS ? "win*" : "*linux*";

@@ -1,15 +1,15 @@
-/* Saying why no set of wheels will do. */
+/* Explains why no set of wheels fits. */
 #include "parts.h"
 
 #define NEAREST 5
 #define VERSIONS_NAMED 3
 #define PROJECTS_NAMED 3
-/* A long chain keeps its start, which is the request, and its end, which is the dead end. */
+/* Of a long explanation, only the start (the request) and the end (the dead end) are shown. */
 #define FIRST_LINES 12
 #define LAST_LINES 6
 
 typedef struct {
-    const release *version; /* NULL for the user's own */
+    const release *version; /* NULL for a requirement of the user's */
     const char *predicate;
 } claim;
 
@@ -51,7 +51,7 @@ static const char *feed_names(resolver *r, const project *p)
     return "no index";
 }
 
-/* A line for a project that some index was not allowed to supply, else NULL. */
+/* Returns a line of advice if index priority barred some of the project's wheels, else NULL. */
 static const char *priority_line(resolver *r, const project *p)
 {
     if (!p->holder || p->barred.len == 0) {
@@ -149,7 +149,7 @@ static topics gather(dl_arena *arena, const solver_reasons *reasons)
             dl_map_put(arena, &by_key, key, same);
             DL_PUSH(arena, &all, same);
         }
-        /* A need with extras is several facts. */
+        /* Skip duplicates: a need with extras is stated as several facts. */
         key = dl_format(arena, "%s %s %s", subject, why->version ? why->version->version.text : "",
                         next.predicate);
         if (!dl_map_get(&said, key)) {
@@ -171,7 +171,7 @@ static int newest_first(const void *left, const void *right)
     return strcmp(a->predicate, b->predicate);
 }
 
-/* Names the versions of `count` claims, oldest first. */
+/* Returns one sentence for `count` claims, naming their versions oldest first. */
 static const char *sentence(dl_arena *arena, const char *subject, const claim *claims, size_t count,
                             const char *predicate)
 {
@@ -190,8 +190,10 @@ static const char *sentence(dl_arena *arena, const char *subject, const claim *c
     return dl_buf_str(&out);
 }
 
-/* Neighbouring versions that say the same share a line. Where each pins a version of its own, the
- * newest and the oldest show the pattern. */
+/*
+ * Adds a line for each run of versions that make the same claim. Of many runs, as when each version
+ * has its own pin, only the newest and the oldest are shown.
+ */
 static void add_lines(dl_arena *arena, topic *about, dl_strs *lines)
 {
     DL_SORT(&about->claims, newest_first);
@@ -256,7 +258,7 @@ static dl_status advise(const resolver *r, const solver_reasons *reasons, dl_err
     }
     const reason *unbuilt = first_with(reasons, FAULT_SOURCE_ONLY);
     if (unbuilt &&
-        unbuilt->version->file) { /* it is old, and could be built if it were asked for */
+        unbuilt->version->file) { /* only an old release, which would be built on request */
         unbuilt = NULL;
     }
     const reason *unfit = first_with(reasons, FAULT_NO_WHEEL);
@@ -336,7 +338,7 @@ dl_status explain_failure(resolver *r, const findings *found, dl_error *err)
         return dl_hint(err, "narrow the search with a version bound on %s, which took the most",
                        found->hardest->name);
     }
-    /* With an index out of reach, nothing is proved. */
+    /* If an index was unreachable, the failure proves nothing: report the network error. */
     DL_EACH (each, &found->blamed) {
         const reason *why = *each;
         if (why->needed && why->needed->gap) {

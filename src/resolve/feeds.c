@@ -1,4 +1,4 @@
-/* Where a resolution looks, and what kind of place each is. */
+/* Lists the places that a resolution looks in, and classifies each. */
 #include "parts.h"
 
 static const char *name_of(dl_arena *arena, const dl_place *place)
@@ -55,7 +55,10 @@ bool feed_may_supply(const resolver *r, const feed *from, const project *p)
     if (!only) {
         return !from->reserved;
     }
-    /* Not every mirror of a variant's index has its copies of PyPI's files. */
+    /*
+     * With hashes, allow PyPI too: some mirrors of a variant's index lack its copies of PyPI's
+     * files.
+     */
     bool may_have_copy = project_has_hashes(p) &&
                          dl_eq(only->place.source, r->request->variants.source) &&
                          dl_eq(from->feed.place.source, DL_SOURCE_PYPI);
@@ -72,7 +75,7 @@ static void add_feed(resolver *r, dl_feed where, feed_role given_as)
         .role = role_of(r, &where.place, given_as),
         .is_variant =
             tag && of_variants && dl_eq(where.place.path, dl_format(r->arena, "%s/", tag)),
-        /* Offline, imported wheels may serve where no page was ever kept. */
+        /* Offline, imported wheels may be enough even if no page is cached. */
         .optional = r->context->offline || (of_variants && r->request->variants.optional),
     };
     DL_EACH (other, &r->feeds) {
@@ -104,7 +107,10 @@ static bool has_feed_at(resolver *r, const dl_place *place)
     return false;
 }
 
-/* A name that this machine's pip finds in a private place must not be looked for on PyPI. */
+/*
+ * Adds the places in this machine's pip settings, so that a name which pip finds in a private place
+ * is not looked for on PyPI.
+ */
 static dl_status add_configured(resolver *r, dl_error *err)
 {
     dl_strs sources, find_links;
@@ -148,7 +154,7 @@ static dl_status add_indexes(resolver *r, dl_error *err)
         DL_TRY(dl_index_feed(r->index, asked->index_url, false, &primary, err));
     }
     add_feed(r, primary, ROLE_INDEX);
-    /* A variant's index is not a complete source of its own dependencies. */
+    /* Add PyPI too: a variant's index lacks some of its own projects' dependencies. */
     if (dl_eq(primary.place.source, r->request->variants.source)) {
         add_feed(r, pypi, ROLE_PYPI);
     }
@@ -162,8 +168,10 @@ static dl_status add_indexes(resolver *r, dl_error *err)
     return add_bound_indexes(r, &asked->constraints, err);
 }
 
-/* The source `pypi` may be a company's index, from pip's settings. That matters only where PyPI
- * itself is named beside it. */
+/*
+ * Marks the source `pypi` as private if pip's settings make it a company's index. That matters only
+ * if the real PyPI is named too.
+ */
 static void tell_own_index_from_pypi(resolver *r)
 {
     feed *source = NULL;
@@ -180,7 +188,10 @@ static void tell_own_index_from_pypi(resolver *r)
     }
 }
 
-/* Each extra index has a turn of its own, since one may pass on PyPI's files. */
+/*
+ * Sets the order in which feeds are asked. Extra indexes are not merged with each other, since one
+ * may pass on PyPI's files.
+ */
 static void give_turns(resolver *r)
 {
     size_t count = r->feeds.len;

@@ -1,7 +1,7 @@
-/* Where the request outranks what a project's metadata requires. */
+/* Lets the request override what a project's metadata requires. */
 #include "parts.h"
 
-/* The requirement by which a lock file or an environment has this project, or NULL. */
+/* Returns the project's requirement that came from a lock file or an environment, or NULL. */
 static const dl_want *locked_want(const resolver *r, const char *name)
 {
     const want_list *wants = dl_map_get(&r->required, name);
@@ -13,7 +13,10 @@ static const dl_want *locked_want(const resolver *r, const char *name)
     return NULL;
 }
 
-/* A pin also admits other builds of its version, and nobody has tried those with the rest. */
+/*
+ * Whether `version` is exactly the locked one. A pin also matches other local builds, which were
+ * never tested with the other locked packages.
+ */
 static bool is_locked_build(const resolver *r, const project *p, const release *version)
 {
     const dl_want *want = locked_want(r, p->name);

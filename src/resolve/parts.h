@@ -4,7 +4,10 @@
 #include "dlenv/resolve.h"
 #include "solver.h"
 
-/* In the order in which places get to supply a project. The last two are public, and merge. */
+/*
+ * The kinds of place, in order of priority for supplying a project. The last two are public, and
+ * their files are merged.
+ */
 typedef enum {
     ROLE_FIND_LINKS,
     ROLE_IMPORTED,
@@ -18,10 +21,10 @@ typedef struct {
     dl_feed feed;
     const char *name; /* for messages */
     feed_role role;
-    size_t turn; /* lower comes first; equals merge */
+    size_t turn; /* lower is asked first; feeds with equal turns are merged */
     bool optional;
-    bool configured; /* by pip's settings, and not by the request */
-    bool reserved;   /* for the projects that are bound to it */
+    bool configured; /* comes from pip's settings, not from the request */
+    bool reserved;   /* supplies only the projects that are bound to it */
     bool is_variant; /* the folder of the chosen variant */
 } feed;
 
@@ -38,10 +41,10 @@ typedef struct {
     dl_offer files;
     dl_error *failure;
     standing standing;
-    standing standing_of_builds; /* of a vendor's own, which PyPI does not have */
+    standing standing_of_builds; /* the standing of a vendor's own builds, which PyPI lacks */
 } offer;
 
-/* Why a file or a version cannot serve. A version gives the highest kind among its files'. */
+/* Why a file or a version cannot be used. A version reports the highest kind among its files. */
 typedef enum {
     FAULT_NONE,
     FAULT_SOURCE_ONLY,
@@ -53,7 +56,7 @@ typedef enum {
 
 typedef struct {
     fault_kind kind;
-    const char *text; /* follows the project's name and version */
+    const char *text; /* a phrase to print after the project's name and version */
 } fault;
 
 /* A wheel whose tags fit the target, or a source archive. */
@@ -63,16 +66,18 @@ typedef struct {
     standing standing;
     size_t preference, rank;
     bool locked;  /* the earlier lock has this file */
-    bool unmoved; /* and at this place */
+    bool unmoved; /* the earlier lock has it at this same place */
     dl_digest_origin origin;
-    const char *listed_sha256; /* the index's, where another outranks it */
+    const char *listed_sha256; /* the index's digest, if a known one replaced it */
     fault fault;
     dl_reading *reading;
     bool is_archive;
-    const dl_built *built; /* what came of the archive, or of the source that the request names */
+    const dl_built *built; /* the result of building the archive or named source */
 } candidate;
 
-/* Most versions have a source archive, and few of those become candidates. */
+/*
+ * A source archive, in less space than a candidate: most versions have one, and few are ever used.
+ */
 typedef struct archive_link {
     const dl_index_file *listing;
     const feed *feed;
@@ -85,7 +90,7 @@ typedef struct archive_link {
 typedef struct {
     dl_requirement requirement;
     bool constraint;     /* binds only if something else requires the project */
-    const char *because; /* of one that a hook added */
+    const char *because; /* why a hook added it, or NULL */
 } need;
 
 /* One version of a project, over all indexes. */
@@ -97,7 +102,7 @@ typedef struct {
     bool provided; /* the stack has it already, so it needs no file */
     bool judged, loaded;
     fault fault;
-    candidate *file; /* once judged, the best that is left; NULL with a fault */
+    candidate *file; /* once judged, the best usable file; NULL if there is a fault */
     dl_wheel_facts facts;
     DL_VEC(need) needs; /* once loaded; markers are not applied */
     dl_strs foreseen;   /* the extras that prefetching has followed, "" for none */
@@ -109,23 +114,23 @@ typedef struct {
     const char *name;
     DL_VEC(offer) offers;     /* one for each feed that may supply it */
     const offer *holder;      /* the first private place that has it, or NULL */
-    bool holder_relays;       /* that is an index with PyPI's files */
-    bool builds_barred;       /* not even a vendor's build may serve */
-    DL_VEC(candidate) barred; /* the wheels that it therefore cannot take */
+    bool holder_relays;       /* the holder is an index that passes on PyPI's files */
+    bool builds_barred;       /* even a vendor's own builds are barred */
+    DL_VEC(candidate) barred; /* the wheels that index priority rules out */
     dl_prereleases prereleases;
     want_list wants;             /* the user's requirements that apply, then constraints */
     size_t required;             /* how many of those are requirements */
-    const dl_want *direct;       /* the one that gives its file, or NULL */
+    const dl_want *direct;       /* the want that names its file or source, or NULL */
     const dl_artifact *earlier;  /* in the earlier lock: its wheel, or what that was built from */
-    const dl_artifact *locked;   /* the same, unless it is being upgraded */
+    const dl_artifact *locked;   /* `earlier`, or NULL if it is being upgraded */
     const dl_provided *provided; /* or NULL */
     bool listed;
     DL_VEC(release *) releases; /* newest first */
-    size_t locked_release;      /* or SOLVER_NONE */
+    size_t locked_release;      /* index of the locked release, or SOLVER_NONE */
     size_t builds;
-    bool may_replace_wheels; /* it may be built where its makers have only unfit wheels */
+    bool may_replace_wheels; /* it may be built even if it has wheels for other targets */
     dl_error *failure;
-    dl_error *gap; /* why an index that may be done without gave no answer */
+    dl_error *gap; /* the error of an index that was skipped because it did not answer */
 } project;
 
 typedef struct forecast forecast;
@@ -142,7 +147,7 @@ typedef struct {
     dl_map required, constrained; /* by name, the want_lists that apply to the target */
     dl_map earlier;               /* by name, the earlier lock's wheels */
     dl_map bound;                 /* by name, the only dl_feed that a want allows */
-    dl_map excluded;              /* the request's */
+    dl_map excluded;              /* the names that the request excludes */
     project *excess;
     DL_VEC(forecast *) forecasts;
     dl_map forecast_keys;
@@ -156,49 +161,51 @@ bool feed_may_supply(const resolver *r, const feed *from, const project *p);
 
 /* priority.c */
 
-/* Gives each offer its standing, once every page has come. */
+/* Sets each offer's standing. Call it once all the project's pages have arrived. */
 void priority_rank(resolver *r, project *p);
 standing priority_of(const resolver *r, const project *p, const offer *from,
                      const dl_version *version);
-/* The names of the places whose wheels are barred, with commas. */
+/* Returns the names of the places whose wheels are barred, separated by commas. */
 const char *priority_barred_places(resolver *r, const project *p) DL_NONNULL;
 bool offer_is_empty(const offer *each);
-/* Its wheels for every platform, then its source archives. */
+/* Returns the offer's wheels for every platform, followed by its source archives. */
 dl_index_files offer_all_files(resolver *r, const project *p, const offer *each);
-/* Whether it is labelled as the variants' publisher labels its own builds. */
+/* Whether the version has a label of the variants' publisher, such as +cu124. */
 bool is_variant_build(const resolver *r, const project *p, const dl_version *version);
 
 /* project.c */
 
-/* Sorts the request by project. Call it first. */
+/* Groups the request by project. Call it before the others. */
 void projects_prepare(resolver *r);
-/* Asks for the project's pages on first use. */
+/* Returns the project, creating it and requesting its pages on first use. */
 project *project_named(resolver *r, const char *name) DL_NONNULL;
-/* Lists its releases if every page has come. True once that is done, or has failed. */
+/*
+ * Lists the project's releases if all its pages have arrived. True once that is done or has failed.
+ */
 bool project_try_list(resolver *r, project *p);
 dl_status project_await(resolver *r, project *p, dl_error *err);
 bool project_has_hashes(const project *p);
-/* Whether it is built for each variant. */
+/* Whether the project is built separately for each variant. */
 bool project_has_variants(const resolver *r, const project *p);
 
 /* release.c */
 
-/* The best file by what the pages say, or NULL. Makes no request. */
+/* Returns the version's best file going by the index pages, or NULL. Makes no request. */
 candidate *release_judge(resolver *r, project *p, release *version);
 /* Whether a private place has copies of other versions, which are tried first. */
 bool release_is_second_choice(resolver *r, project *p, release *version);
-/* Starts reading that file's METADATA. NULL where there is no file. */
+/* Starts reading the METADATA of the version's best file. NULL if there is no wheel to read. */
 dl_reading *release_start_reading(resolver *r, project *p, release *version);
-/* Settles on a file and its needs, or on a fault. */
+/* Chooses the version's file and loads its needs, or sets its fault. */
 dl_status release_load(resolver *r, project *p, release *version, dl_error *err);
 
-/* Says what the nearest wheels of a version are for, to follow its name. */
+/* Returns why the version's nearest wheels do not fit, as a phrase to print after its name. */
 const char *release_nearest_wheels(resolver *r, const release *version, bool *needs_glibc);
 
 /* archives.c */
 
 void archives_add(resolver *r, release *version, archive_link archive);
-/* Whether it has a wheel that suits the target's tags and Python. */
+/* Whether the version has a wheel that fits the target's tags and Python. */
 bool release_has_wheel(const resolver *r, const release *version);
 /* Call once the releases are sorted. */
 void archives_prepare(resolver *r, project *p);
@@ -206,27 +213,33 @@ void archives_prepare(resolver *r, project *p);
 void archives_admit(resolver *r, const project *p, release *version);
 /* Has the builder turn version->file into a wheel, or leaves a fault on it. */
 dl_status archives_build(resolver *r, project *p, release *version, dl_error *err);
-/* What the resolver sees of an earlier lock's package: for one built from an archive, that. */
+/*
+ * Returns the pin for a package of the earlier lock: the package itself, or the archive that it was
+ * built from.
+ */
 const dl_artifact *archives_pin_of(resolver *r, const dl_artifact *locked);
 /* Whether the candidate is the wheel that an archive's makers publish elsewhere. */
 bool is_makers_wheel(const candidate *file);
 
 /* prefetch.c */
 
-/* Has the likely version of a requirement read ahead, and so on down. It changes no result. */
+/*
+ * Starts reading the likely version of a requirement, and then its dependencies. It never changes
+ * the result.
+ */
 void prefetch(resolver *r, const dl_requirement *requirement);
-/* Waits for the index to move on, and reads further ahead. */
+/* Waits for the index to make progress, and prefetches further. */
 dl_status prefetch_wait(resolver *r, dl_error *err);
 
 /* search.c */
 
 /* A fact that was stated to the solver, in the user's terms. */
 typedef struct reason {
-    const dl_want *want; /* the user's; otherwise it is about `version` of `owner` */
+    const dl_want *want; /* set if the user stated it; otherwise it is about `version` of `owner` */
     const project *owner;
     const release *version;
     const char *extra;
-    need need; /* unless there is a fault */
+    need need; /* unused if there is a fault */
     const project *needed;
     bool unmatched; /* `needed` has no such version */
     fault fault;
@@ -247,15 +260,17 @@ typedef struct {
     DL_VEC(choice) choices;
     dl_strs given_up; /* a sentence for each version that needs a project with no wheel */
     solver_reasons blamed;
-    const project *hardest; /* the one with the most versions tried */
+    const project *hardest; /* the project with the most versions tried */
 } findings;
 
 dl_status search_wheels(resolver *r, findings *found, dl_error *err);
 
 /* overrides.c */
 
-/* Frees a requirement of that version's METADATA of what the request outranks. False if the request
- * leaves its project out. */
+/*
+ * Applies the request's overrides and locked pins to a requirement from `version`'s METADATA, which
+ * may clear its specifier and URL. Returns false if the request excludes the required project.
+ */
 bool override_need(const resolver *r, const project *p, const release *version,
                    dl_requirement *requirement);
 void note_overrides(dl_arena *arena, const resolver *r, const findings *found, dl_strs *notes);
@@ -269,10 +284,10 @@ bool advise_of_other_system(resolver *r, const solver_reasons *reasons, dl_error
 
 /* pins.c */
 
-/* Fails if `wheel` takes the place of the earlier lock's file for no cause in the request. */
+/* Fails if `wheel` replaces the earlier lock's file and nothing in the request calls for that. */
 dl_status pin_check(resolver *r, const choice *made, const dl_artifact *wheel, dl_error *err);
 
-/* explain.c: each fails with the right status. */
+/* explain.c: each sets the error, and returns its status. */
 
 dl_status explain_failure(resolver *r, const findings *found, dl_error *err);
 /* Fails if a chosen version could not be built. */

@@ -1,5 +1,7 @@
-/* A pin of the earlier lock may give way to a requirement, but never to a forgotten option or to an
- * index that has changed. */
+/*
+ * Checks replaced pins. A requirement may change a pin of the earlier lock, but a forgotten option
+ * or a changed index must not.
+ */
 #include "parts.h"
 
 static bool is_pinned_file(resolver *r, const dl_artifact *pin, dl_index_file *file)
@@ -10,7 +12,7 @@ static bool is_pinned_file(resolver *r, const dl_artifact *pin, dl_index_file *f
     if (dl_eq(dl_index_digest(r->index, file), pin->sha256)) {
         return true;
     }
-    /* At its own place, the pin's digest outranks the index's. */
+    /* At the pin's own place the file matches, whatever digest the index now gives. */
     return !dl_eq(pin->source, DL_SOURCE_LOCAL) && dl_eq(file->source, pin->source) &&
            dl_eq(file->path, pin->path);
 }
@@ -123,7 +125,10 @@ dl_status pin_check(resolver *r, const choice *made, const dl_artifact *wheel, d
         return DL_OK;
     }
     bool is_wheel = dl_wheel_name_parse(r->arena, pin->file, &name);
-    /* Whether an archive's makers have a wheel changes with the rest of the lock. */
+    /*
+     * Allow a switch between a build and the makers' wheel: which exists depends on the rest of the
+     * lock.
+     */
     bool of_makers = dl_strs_has(&r->request->builder.makers_sources, pin->source);
     if ((!is_wheel && !dl_version_parse(r->arena, pin->version, &name.version)) ||
         (file->built && of_makers) ||
@@ -144,7 +149,7 @@ dl_status pin_check(resolver *r, const choice *made, const dl_artifact *wheel, d
     if (presence != PIN_UNLISTED) {
         return DL_OK;
     }
-    /* Dropping a pin asks for another version, and not for a namesake from somewhere else. */
+    /* An upgrade allows another version, but not a project of the same name from another place. */
     bool may_move = of_variants || dl_eq(pin->source, DL_SOURCE_PYPI) ||
                     file->feed->role == ROLE_FIND_LINKS || is_from_the_same_place(r, pin, file) ||
                     r->request->asked->best_match;

@@ -1,5 +1,7 @@
-/* Reading ahead. The search needs one answer at a time; this guesses what it will need next, so
- * that a lock takes as many round trips as the dependencies are deep, and not as they are many. */
+/*
+ * Prefetching. The search needs one answer at a time, so this guesses what it will need next. Round
+ * trips then grow with the depth of the dependencies, not with their number.
+ */
 #include "parts.h"
 
 struct forecast {
@@ -63,7 +65,7 @@ static void follow(resolver *r, release *version, const dl_metadata *metadata, c
     }
 }
 
-/* True once there is nothing more to do for it. */
+/* Takes a forecast as far as it can go without waiting. True once it is finished. */
 static bool advance(resolver *r, forecast *f)
 {
     if (!project_try_list(r, f->project)) {
@@ -102,7 +104,7 @@ void prefetch(resolver *r, const dl_requirement *requirement)
     }
 }
 
-/* Advancing one may add others, which this pass reaches too. */
+/* Advances every forecast, including those added on the way, and drops the finished ones. */
 static void advance_all(resolver *r)
 {
     size_t kept = 0;

@@ -12,7 +12,7 @@ bool offer_is_empty(const offer *each)
 dl_index_files offer_all_files(resolver *r, const project *p, const offer *each)
 {
     dl_offer all;
-    dl_error ignored; /* the offer has it already */
+    dl_error ignored; /* each->failure already has this error */
     dl_page_offer(r->arena, each->page, p->name, NULL, &all, &ignored);
     DL_EACH (archive, &all.archives) {
         DL_PUSH(r->arena, &all.wheels, *archive);
@@ -26,7 +26,7 @@ bool is_variant_build(const resolver *r, const project *p, const dl_version *ver
            dl_strs_has(&r->request->variants.family, p->name);
 }
 
-/* By name, the dl_index_files of the places that are asked after `first`. */
+/* Returns a map from file name to dl_index_files, for the places that are asked after `first`. */
 static dl_map later_files(resolver *r, const project *p, const offer *first)
 {
     dl_map by_name = {0};
@@ -47,8 +47,11 @@ static dl_map later_files(resolver *r, const project *p, const offer *first)
     return by_name;
 }
 
-/* Only a digest shows that: a file's name is anybody's to take. The variants' own builds are known
- * by their label too, since the page that lists one may be that of another variant. */
+/*
+ * Whether `file` is a copy of a later index's file. That takes equal digests, since anybody can
+ * reuse a file name. A variant's build also counts by its label unless digests differ, since it may
+ * be listed only on another variant's page.
+ */
 static bool is_copy(resolver *r, const project *p, dl_index_file *file, const dl_map *later)
 {
     const dl_index_files *namesakes = dl_map_get(later, file->file);
@@ -80,7 +83,9 @@ static contents contents_of(resolver *r, const project *p, const offer *each)
         labelled = labelled || file->wheel.version.local != NULL;
     }
     feed_role role = each->feed->role;
-    /* With PyPI replaced there is nothing to compare its stand-in with. */
+    /*
+     * An index that replaces PyPI cannot be compared with it, so assume that it has PyPI's files.
+     */
     bool has_pypis_files = role == ROLE_INDEX || (role == ROLE_EXTRA_INDEX && copies > 0);
     return (contents){.only_copies = copies == files.len,
                       .relays_pypi = has_pypis_files && !labelled};
@@ -109,7 +114,10 @@ static void demote_later(project *p, const offer *holder, contents held)
     }
 }
 
-/* A private place that could not be read may have the project. Only imported wheels stand in. */
+/*
+ * Bars the places after an unreadable private one, which may have the project. Imported wheels stay
+ * allowed.
+ */
 static void bar_later_indexes(project *p, const offer *unread)
 {
     DL_EACH (later, &p->offers) {
@@ -143,7 +151,10 @@ void priority_rank(resolver *r, project *p)
             continue;
         }
         contents held = contents_of(r, p, holder);
-        /* An import outlives the request that it was for, so a copy holds no project back. */
+        /*
+         * Imports outlive the request that they were for, so a mere copy must not demote the
+         * indexes.
+         */
         if (holder->feed->role == ROLE_IMPORTED && held.only_copies) {
             imported_copies = holder;
             continue;
@@ -167,7 +178,7 @@ standing priority_of(const resolver *r, const project *p, const offer *from,
     if (from->feed->role != ROLE_VENDOR) {
         return from->standing;
     }
-    /* The rest of a variant's index is copied from PyPI. */
+    /* Everything in a variant's index except its own builds is a copy from PyPI. */
     bool is_build = !dl_eq(from->feed->feed.place.source, r->request->variants.source) ||
                     version->local || project_has_variants(r, p);
     if (is_build) {

@@ -65,7 +65,7 @@ bool project_has_hashes(const project *p)
     return false;
 }
 
-/* Stands for every project past the limit, and fails the search if that needs one. */
+/* Returns the placeholder for all projects past the limit. The search fails if it needs one. */
 static project *too_many(resolver *r)
 {
     if (!r->excess) {
@@ -114,7 +114,7 @@ project *project_named(resolver *r, const char *name)
     return p;
 }
 
-/* Spellings such as 1.0 and 1.0.0 are one version, which sorting brings together. */
+/* Finds or adds the release by its version's text. sort_releases later merges 1.0 with 1.0.0. */
 static release *release_of(resolver *r, project *p, dl_map *by_text, const dl_version *version)
 {
     release *found = dl_map_get(by_text, version->text);
@@ -145,9 +145,11 @@ bool project_has_variants(const resolver *r, const project *p)
            dl_strs_has(&r->request->variants.preferred, p->name);
 }
 
-/* Among files of one version and standing, lower is better. The variant's folder holds copies of
- * some of PyPI's projects, which differ from mirror to mirror. So it comes last, except for the
- * projects that are built for it. */
+/*
+ * Ranks a feed among the files of one version and standing; lower is better. The variant's folder
+ * holds copies of some of PyPI's projects, which differ from mirror to mirror, so it comes last
+ * except for the projects that are built for it.
+ */
 static size_t preference_of(const resolver *r, const project *p, const feed *from)
 {
     size_t count = r->feeds.len, at = (size_t)(from - r->feeds.items);
@@ -160,7 +162,9 @@ static size_t preference_of(const resolver *r, const project *p, const feed *fro
     return project_has_variants(r, p) ? count - 1 : 2 * count;
 }
 
-/* An index may stay silent if it is optional, or if a private place has the project anyway. */
+/*
+ * Fails for an index that did not answer, unless it is optional or a private place has the project.
+ */
 static dl_status check_answered(project *p, const offer *each, dl_error *err)
 {
     bool outranked = each->standing != FIRST_CHOICE;

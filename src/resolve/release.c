@@ -15,8 +15,10 @@ static const char *python_fault(resolver *r, const char *requires_python)
                      r->request->target->python);
 }
 
-/* The family's projects pin each other's versions without the label, so any build would satisfy
- * them. */
+/*
+ * Refuses a build of another variant. The family's projects pin each other's versions without the
+ * label, so their requirements alone would allow any build.
+ */
 static const char *family_fault(resolver *r, const project *p, const dl_index_file *listing)
 {
     const char *tag = r->request->variants.chosen;
@@ -69,7 +71,7 @@ static bool is_at_locked_place(const project *p, const dl_index_file *listing)
            dl_eq(p->locked->path, listing->path);
 }
 
-/* The same bytes may have moved to another index. */
+/* Whether this is the locked file: it has the same name, and the same digest or place. */
 static bool is_locked(const project *p, const dl_index_file *listing)
 {
     const dl_artifact *pin = p->locked;
@@ -79,8 +81,10 @@ static bool is_locked(const project *p, const dl_index_file *listing)
     return dl_eq(pin->sha256, listing->sha256) || is_at_locked_place(p, listing);
 }
 
-/* The catalog outranks the earlier lock, and that outranks the index. A file on this machine is
- * whatever it is now. */
+/*
+ * Takes the digest from the catalog, else the earlier lock, else the index. A local file keeps the
+ * digest that it has now.
+ */
 static void choose_digest(resolver *r, const project *p, candidate *file)
 {
     const dl_index_file *listing = &file->listing;
@@ -125,7 +129,7 @@ static fault listing_fault(resolver *r, const project *p, candidate *file)
     }
     choose_digest(r, p, file);
     why = hooks->veto ? hooks->veto(hooks->user, listing) : NULL;
-    /* Where there was a build, a --hash is its source's. */
+    /* A built wheel is not checked against --hash, which is for its source. */
     if (why || !listing->sha256 || file->built) {
         return refused(why);
     }
@@ -166,7 +170,7 @@ static int best_first(const void *left, const void *right)
     return strcmp(a->path, b->path);
 }
 
-/* That is a newer glibc, or other Pythons. */
+/* The phrase names a newer glibc, other Pythons, or else the missing platform. */
 const char *release_nearest_wheels(resolver *r, const release *version, bool *needs_glibc)
 {
     const dl_target *target = r->request->target;
@@ -299,7 +303,7 @@ static bool has_another_file(const release *version)
     return next->locked || !version->file->locked;
 }
 
-/* Only the bytes can show whether a file with no digest has one that the user allows. */
+/* Downloads a file with no listed digest, to check it against the user's hashes. */
 static dl_status check_hashes(resolver *r, const project *p, candidate *file, dl_error *err)
 {
     if (!project_has_hashes(p) || file->built) {
@@ -365,8 +369,10 @@ static dl_status examine_archive(resolver *r, project *p, release *version, dl_e
     return DL_OK;
 }
 
-/* Leaves a fault on version->file, or none if it serves. A build that failed serves for now, so
- * that one run finds them all. */
+/*
+ * Sets the fault of version->file if it cannot be used. A failed build is not a fault yet, so that
+ * one run finds all the builds that fail.
+ */
 static dl_status examine(resolver *r, project *p, release *version, dl_error *err)
 {
     const candidate *file = version->file;

@@ -1,4 +1,4 @@
-/* One resolution, and the artifacts and notes that come of the search. */
+/* Runs one resolution, and turns the search's result into artifacts and notes. */
 #include "parts.h"
 
 #define MOST_NAMED 10
@@ -23,10 +23,13 @@ static dl_status make_artifact(dl_arena *arena, const choice *made, dl_artifact 
         wheel->needs = copy_strs(arena, &made->needs);
         return DL_OK;
     }
-    /* An index that gives another digest has other bytes, whose size says nothing. */
+    /* Ignore the size if the index lists another digest: it is the size of other bytes. */
     uint64_t seen = file->listed_sha256 ? 0 : facts->size;
     dl_blob blob = {.sha256 = listing->sha256, .size = listing->size ? listing->size : seen};
-    /* A signature that was typed into a URL is in no lock, so `fetch` would not have it. */
+    /*
+     * Download now if the URL was typed with a signature: the lock omits that, so `fetch` could
+     * not.
+     */
     const dl_want *direct = made->project->direct;
     bool typed_secret =
         direct && strstr(listing->path, "?${") && !strstr(direct->requirement.url, "${");
@@ -46,7 +49,7 @@ static dl_status make_artifact(dl_arena *arena, const choice *made, dl_artifact 
         .license = dl_strdup(arena, facts->metadata.license),
         .needs = copy_strs(arena, &made->needs),
     };
-    /* A team's lock must not change with the token of whoever made it last. */
+    /* Keep the earlier path, so that a team's lock does not change with each member's token. */
     const dl_artifact *pin = made->project->earlier;
     if (pin && dl_eq(pin->source, DL_SOURCE_URL) && dl_eq(wheel->source, DL_SOURCE_URL) &&
         dl_fetch_is_consented_twin(pin->path, wheel->path)) {
@@ -55,7 +58,7 @@ static dl_status make_artifact(dl_arena *arena, const choice *made, dl_artifact 
     return DL_OK;
 }
 
-/* What belongs in the lock. It reads the same when the lock is made again. */
+/* Adds the notes for the lock. They must not change when the lock is made again. */
 static void add_notes(dl_arena *arena, const choice *made, const dl_artifact *wheel, dl_strs *notes)
 {
     const char *yanked = made->version->file->listing.yanked;
@@ -107,7 +110,7 @@ static const candidate *newer_barred(const choice *made)
     return newest;
 }
 
-/* What is true only of today's indexes. */
+/* Adds the warnings that depend on the indexes' current state, and so stay out of the lock. */
 static void add_warnings(dl_arena *arena, const choice *made, const dl_artifact *wheel,
                          dl_strs *warnings)
 {
@@ -139,7 +142,7 @@ static void note_gap(dl_arena *arena, const resolver *r, const findings *found, 
     }
 }
 
-/* Whether it was asked for projects, and has none of them. */
+/* Whether the index was asked for some of the chosen projects, and has none of them. */
 static bool is_idle(const findings *found, const feed *index)
 {
     bool asked = false;
@@ -167,7 +170,10 @@ static const char *first_taken_later(const resolver *r, const findings *found, c
     return NULL;
 }
 
-/* An index answers 404 for a mistyped address, and some do for a missing login. */
+/*
+ * Warns or fails if an extra index has none of the projects. A mistyped address gives 404s, and on
+ * some indexes so does a missing login.
+ */
 static dl_status check_idle_indexes(dl_arena *arena, const resolver *r, const findings *found,
                                     dl_strs *warnings, dl_error *err)
 {
@@ -195,7 +201,7 @@ static dl_status check_idle_indexes(dl_arena *arena, const resolver *r, const fi
     return DL_OK;
 }
 
-/* They stay in the home, so one may be long forgotten. */
+/* Notes which wheels came from `dlenv import`: imports stay in the home, and may be forgotten. */
 static void note_imported(dl_arena *arena, const findings *found, dl_strs *notes)
 {
     dl_strs names = {0};
@@ -218,7 +224,7 @@ static bool has_users_digest(const choice *made)
     const project *p = made->project;
     const dl_want *direct = p->direct;
     if (direct && !direct->requirement.url) {
-        /* A folder is the user's own, and a commit's name is a digest. */
+        /* No hash is needed for the user's own folder, or for a commit, whose name is a digest. */
         dl_source_form form = direct->source.form;
         return form == DL_FROM_FOLDER || form == DL_FROM_LOCK || direct->hashes.len > 0 ||
                dl_is_commit(direct->source.ref);
@@ -265,7 +271,10 @@ static dl_status start(dl_arena *arena, dl_index *index, const dl_resolve_reques
     return DL_OK;
 }
 
-/* Most often none has the project, and then the public pages need not be waited for. */
+/*
+ * Waits for the private places only. Usually none has the project, and then the public pages are
+ * not needed.
+ */
 static dl_status ask_private_places(resolver *r, const project *p, bool *has_any, dl_error *err)
 {
     DL_EACH (each, &p->offers) {

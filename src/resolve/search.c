@@ -1,6 +1,7 @@
-/* Puts projects, extras and requirements to the solver, and decides what it tries next.
- *
- * An extra is a package of its own with one version, "on". */
+/*
+ * Translates projects, extras and requirements for the solver, and decides what it tries next. An
+ * extra is a package of its own with one version, "on".
+ */
 #include "parts.h"
 
 #define DEFAULT_EFFORT 100000
@@ -15,19 +16,19 @@ typedef struct node node;
 /* A requirement on a project. It is in force while `owner` is at `version` and `extra` is on. */
 typedef struct {
     const dl_specifier *specifier;
-    const node *owner, *extra; /* NULL for the user's, and for none */
+    const node *owner, *extra; /* NULL for the user's requirement, and for no extra */
     size_t version;
 } demand;
 
 struct node {
     project *project;
     solver_package *package;
-    node *base;        /* of an extra; NULL for a project */
-    const char *extra; /* likewise */
-    bool *stated;      /* for each of the project's versions */
+    node *base;        /* for an extra, its project's node; else NULL */
+    const char *extra; /* the extra's name, or NULL */
+    bool *stated;      /* per version: whether the solver has its facts */
     size_t tried;
     DL_VEC(demand) demands;
-    DL_VEC(const node *) extras; /* of a project */
+    DL_VEC(const node *) extras; /* for a project, the nodes of its extras */
 };
 
 typedef struct {
@@ -35,8 +36,8 @@ typedef struct {
     solver *solver;
     dl_map by_name;
     DL_VEC(node *) nodes;
-    bool any_prerelease; /* take one even where a final version matches the requirements */
-    bool withheld;       /* one was refused for lack of that */
+    bool any_prerelease; /* allow a pre-release even if a final version matches */
+    bool withheld;       /* a pre-release was refused because any_prerelease is off */
 } search;
 
 static release *release_at(const node *n, size_t version)
@@ -77,7 +78,10 @@ static node *node_of(search *s, project *p, node *base, const char *extra)
     return n;
 }
 
-/* The states of a project that break a need. */
+/*
+ * Returns the term of the project's states that violate why->need. Fills in why->needed and
+ * why->unmatched.
+ */
 static solver_term breaches(search *s, const node *n, reason *why)
 {
     solver_term term = solver_term_new(s->solver, n->package);
@@ -96,7 +100,7 @@ static solver_term breaches(search *s, const node *n, reason *why)
     return term;
 }
 
-/* Forbids `terms`, which have room for one more, together with any breach of the need. */
+/* Forbids `terms` together with any violation of the need. `terms` must have room for one more. */
 static void state_need(search *s, node *n, solver_term *terms, size_t count, reason why)
 {
     terms[count] = breaches(s, n, &why);
@@ -108,7 +112,7 @@ static void state_need(search *s, node *n, solver_term *terms, size_t count, rea
     }
 }
 
-/* The user's requirements of a project are stated when it first comes up. */
+/* Returns the project's node. On first use, states the user's requirements on it. */
 static dl_status open_project(search *s, const char *name, node **opened, dl_error *err)
 {
     *opened = dl_map_get(&s->by_name, name);
@@ -179,8 +183,10 @@ static bool meets_demands(const node *n, size_t version)
     return true;
 }
 
-/* A conflict walks back through a project's history, which must not end in building its oldest
- * releases. So an archive serves only if the requirements admit no newer wheel. */
+/*
+ * Whether the version is an archive that must not be built, because the requirements allow a newer
+ * wheel. Otherwise backtracking could end up building a project's oldest releases.
+ */
 static bool is_unasked_archive(const search *s, const node *n, size_t version)
 {
     const candidate *file = release_judge(s->r, n->project, release_at(n, version));
@@ -196,8 +202,10 @@ static bool is_unasked_archive(const search *s, const node *n, size_t version)
     return false;
 }
 
-/* The locked version, else the newest ordinary one (a private place's first), else as a last resort
- * the newest. */
+/*
+ * Returns the locked version, else the newest ordinary one (preferring a private place's), else the
+ * newest of all, which sets *last_resort.
+ */
 static size_t best_version(const search *s, const node *n, bool *last_resort)
 {
     *last_resort = false;
@@ -226,8 +234,10 @@ static size_t best_version(const search *s, const node *n, bool *last_resort)
     return newest;
 }
 
-/* What is chosen first gets its best version. A last resort waits, since a requirement that is yet
- * to come may ask for it. */
+/*
+ * The order of choosing: what is chosen first gets its best version. A last resort waits, since a
+ * later requirement may ask for it explicitly.
+ */
 typedef enum { EXTRA, PINNED, UPGRADED, LOCKED, TROUBLESOME, ORDINARY, LAST_RESORT, WAITS } urgency;
 
 static urgency urgency_of(const search *s, const node *n, size_t *version)
@@ -309,7 +319,7 @@ static fault policy_fault(search *s, const node *n, size_t version)
     return (fault){0};
 }
 
-/* Once a project's versions start to fail, the next ones are read side by side. */
+/* Once a project's versions start to fail, reads the next ones in parallel. */
 static void read_ahead(search *s, node *n, size_t version)
 {
     size_t left = DL_MIN(n->tried, MAX_READ_AHEAD);
@@ -378,8 +388,10 @@ static reason *refusal(search *s, const node *n, size_t version, fault why)
     return made;
 }
 
-/* The versions that would be tried next go with it, as far as their pages rule them out. A fact for
- * each would make the search grow with the square of their number. */
+/*
+ * Rules out a version and, in the same fact, the following ones that their pages rule out. A fact
+ * for each would make the search quadratic in their number.
+ */
 static void rule_out(search *s, const node *n, size_t version, fault why)
 {
     solver_term term = only(s, n, version);
@@ -404,7 +416,7 @@ static void rule_out(search *s, const node *n, size_t version, fault why)
     solver_forbid(s->solver, &term, 1, first);
 }
 
-/* Only a wheel of the same version can tell what an extra of it needs. */
+/* Expands an extra of a provided project. Its needs are read from a wheel of the same version. */
 static dl_status expand_provided_extra(search *s, const node *n, size_t version, dl_error *err)
 {
     release *chosen = release_at(n, version);
@@ -488,7 +500,7 @@ static bool admits_pin(const search *s, const node *n)
     return true;
 }
 
-/* A release that has dropped the target's Python is not for want of a wheel. */
+/* Whether a version was rejected only for having no wheel, not for dropping the target's Python. */
 static bool lacks_only_a_wheel(const search *s, const node *n, size_t version)
 {
     const release *each = release_at(n, version);

@@ -1,16 +1,18 @@
 #include "solver.h"
 
 #define WORD_BITS 64
-/* After this many clashes a package is chosen ahead of those that it clashes with. Otherwise the
- * search would walk back through its whole history to spare one early choice. */
+/*
+ * After this many clashes a package is chosen before those that it clashes with. Otherwise the
+ * search would try all its old versions rather than undo one early choice.
+ */
 #define PATIENCE 5
-/* Learnt facts make each try dearer, so effort also limits how often facts are looked at. */
+/* Learnt facts make each try slower, so `effort` also limits the number of fact look-ups. */
 #define LOOKS_PER_TRY 2000
 
 struct solver_fact {
     DL_VEC(solver_term) terms; /* one for each package, and none that always holds */
-    const void *reason;        /* of a stated fact */
-    solver_fact *from[2];      /* of a learnt one */
+    const void *reason;        /* set for a stated fact */
+    solver_fact *from[2];      /* for a learnt fact, the two that it was derived from */
     bool blamed;
 };
 
@@ -223,7 +225,7 @@ static void jump_back(solver *search, size_t level)
     search->level = level;
 }
 
-/* The step since which a term has held. */
+/* Returns the step at which a term began to hold. */
 static const step *step_that_settled(const solver *search, solver_term term)
 {
     const step *found = &search->trail.items[term.package->last_step];
@@ -233,8 +235,10 @@ static const step *step_that_settled(const solver *search, solver_term term)
     return found;
 }
 
-/* Every term of `fact` holds. Traces that back until one term is later, by a choice, than all the
- * others, and goes back to where that term can be ruled out. */
+/*
+ * Learns from a conflict, in which every term of `fact` holds. Derives facts until one term is at a
+ * later level than all the others, then jumps back to where that term can be ruled out.
+ */
 static void learn(solver *search, const solver_fact *fact)
 {
     while (fact->terms.len) {
@@ -257,7 +261,7 @@ static void learn(solver *search, const solver_fact *fact)
     }
 }
 
-/* Where all terms but one hold, that one must not. False where all hold. */
+/* If all terms but one hold, rules that one out. Returns false if all hold, which is a conflict. */
 static bool apply(solver *search, const solver_fact *fact)
 {
     const solver_term *open = NULL;
@@ -281,7 +285,7 @@ static void propagate(solver *search)
     while (search->queue.len && !search->contradiction) {
         solver_package *package = search->queue.items[--search->queue.len];
         package->queued = false;
-        /* Newest first: learnt facts say the most. */
+        /* Newest first: learnt facts rule out the most. */
         for (size_t i = package->facts.len; i-- > 0;) {
             if (!apply(search, package->facts.items[i])) {
                 enqueue(search, package);

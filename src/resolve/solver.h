@@ -14,11 +14,11 @@ typedef struct solver solver;
 typedef struct solver_fact solver_fact;
 
 typedef struct {
-    size_t versions;  /* also the number of the state "absent" */
-    void *data;       /* the provider's */
+    size_t versions;  /* their count, which is also the number of the state "absent" */
+    void *data;       /* for the provider's use */
     size_t chosen;    /* or SOLVER_NONE */
     bool troublesome; /* its versions keep clashing with earlier choices: best chosen early */
-    /* The solver's own. */
+    /* Private to the solver. */
     const uint64_t *allowed;
     size_t last_step, clashes;
     bool queued;
@@ -37,7 +37,7 @@ typedef struct {
     /* Picks one of `open`, which are needed and not yet chosen, and one of its allowed versions. */
     void (*choose)(void *user, const solver_packages *open, solver_package **package,
                    size_t *version);
-    /* States, with solver_forbid, whatever follows from that choice and has not been stated. */
+    /* Calls solver_forbid for each consequence of that choice that has not been stated yet. */
     dl_status (*expand)(void *user, solver_package *package, size_t version, dl_error *err);
     void *user;
 } solver_provider;
@@ -50,14 +50,16 @@ solver *solver_new(dl_arena *arena) DL_NONNULL;
 solver_package *solver_add_package(solver *search, size_t versions, void *data) DL_NONNULL;
 bool solver_allows(const solver_package *package, size_t version);
 
-/* A term with no state yet. */
+/* Returns a term with an empty set of states. */
 solver_term solver_term_new(solver *search, solver_package *package);
 void solver_term_add(solver_term term, size_t state);
 /* Says that the terms cannot all hold. `reason` comes back from solver_blame. */
 void solver_forbid(solver *search, const solver_term *terms, size_t count, const void *reason);
 
-/* Tries at most `effort` versions, and fewer where each takes long. Fails only if the provider
- * does. */
+/*
+ * Tries at most `effort` versions, or fewer if the tries are costly. Fails only if the provider
+ * does.
+ */
 dl_status solver_run(solver *search, const solver_provider *provider, size_t effort,
                      solver_outcome *outcome, dl_error *err);
 /* After SOLVER_IMPOSSIBLE: the reasons that prove it, in the order in which they were stated. */
