@@ -15,7 +15,7 @@ static bool lacks_cublas;
 static void read_version(st_library *library)
 {
     unsigned number = (unsigned)dnn.cudnnGetVersion();
-    unsigned scale = number < 10000 ? 1000 : 10000; /* 8907, but 90500 */
+    unsigned scale = number < 10000 ? 1000 : 10000; /* 8.9.7 is 8907, but 9.5.0 is 90500 */
     snprintf(library->version, sizeof library->version, "%u.%u.%u", number / scale,
              number % scale / 100, number % 100);
     st_about(library->version, library->path);
@@ -54,7 +54,7 @@ bool st_load_cudnn(st_library *library)
     read_version(library);
     int cuda = (int)(dnn.cudnnGetCudartVersion() / 1000);
     st_fact("cuda", cuda);
-    /* The version is now known, and with it the parts that only later releases have. */
+    /* Load again now that the version is known: later releases have more parts. */
     ST_TRY(st_load_cudnn_parts(library, &needs_driver));
     ST_TRY(st_cudnn_parts_agree(library) && st_cudnn_is_own(library) && fits_runtime(cuda));
     if (st_given.cudnn && !st_same_version(library->version, st_given.cudnn)) {
@@ -177,7 +177,7 @@ static bool convolve(cudnnDataType_t type, cudnnConvolutionFwdAlgo_t algorithm)
     ST_TRY(upload_as(type, &device[0], x, INPUTS) && upload_as(type, &device[1], w, WEIGHTS) &&
            upload_as(type, &device[2], y, OUTPUTS));
     ST_TRY(describe(type) && forward(algorithm, device) && download_as(type, y, device[2]));
-    /* cuDNN loads more as it works. */
+    /* Check the parts' origin again: cuDNN loads more of them as it works. */
     ST_TRY(st_cudnn_is_own(cudnn) && st_compare(y, expected, OUTPUTS));
     return st_pass("a convolution gave the CPU's values");
 }

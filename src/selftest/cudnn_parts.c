@@ -1,5 +1,7 @@
-/* cuDNN's own library only loads its parts, and takes them from wherever the loader finds them. A
- * broken install therefore works for as long as the machine has another cuDNN. */
+/*
+ * Checks cuDNN's parts. The main library only loads them, from wherever the loader finds them, so a
+ * broken install seems to work as long as the machine has another cuDNN.
+ */
 #include "selftest.h"
 
 typedef struct {
@@ -8,7 +10,7 @@ typedef struct {
     const char *version_check; /* or NULL */
 } part;
 
-/* Each after those that it needs.  */
+/* Each part is listed after the parts that it needs. */
 static const part parts[] = {
     {8, 0, "cudnn_ops_infer", "cudnnOpsInferVersionCheck"},
     {8, 0, "cudnn_ops_train", "cudnnOpsTrainVersionCheck"},
@@ -71,7 +73,7 @@ bool st_load_cudnn_parts(const st_library *library, const char **needs_driver)
             }
             char file[128];
             st_file_name(it->name, it->major, -1, file);
-            /* Parts of different releases do not have one another's functions. */
+            /* A missing symbol means that the parts come from different releases. */
             bool mixed = dl_dynlib_lacked_symbol();
             st_blame(mixed ? "cudnn-mixed" : NULL);
             return st_fail("%scannot load %s: %s", mixed ? "cuDNN is mixed between versions: " : "",
@@ -81,7 +83,10 @@ bool st_load_cudnn_parts(const st_library *library, const char **needs_driver)
     return true;
 }
 
-/* Where a link leads to "libcudnn_ops.so.9.5.0", the name tells; not every part can be asked. */
+/*
+ * Whether a real file name such as "libcudnn_ops.so.9.5.0" has another version. Not every part has
+ * a function to check that.
+ */
 static bool named_for_another_version(const char *real, const char *version)
 {
     const char *suffix = strstr(strrchr(real, '/'), ".so.");

@@ -1,4 +1,4 @@
-/* What needs only the driver: a GPU's properties, its memory and a kernel. */
+/* The checks that need only the driver: a GPU's properties, its memory and a kernel. */
 #include "selftest.h"
 
 #define TRANSFER_BYTES ((size_t)32 << 20)
@@ -7,7 +7,7 @@
 #define AXPY_THREADS 64
 #define AXPY_COUNT ((size_t)AXPY_BLOCKS * AXPY_THREADS)
 
-/* Old enough for every driver, which compiles it for whatever GPU it has. */
+/* PTX that is old enough for every driver to compile, for any GPU. */
 static const char axpy_ptx[] =
     ".version 5.0\n"
     ".target sm_35\n"
@@ -101,7 +101,10 @@ bool st_check_device(const st_gpu *gpu)
 
 typedef enum { TO_DEVICE, ON_DEVICE, TO_HOST, DIRECTIONS } direction;
 
-/* The best of a few rounds, in GB/s. The three directions together make a round trip. */
+/*
+ * Sets *speed to the best of a few rounds, in GB/s. The three directions together make a round
+ * trip.
+ */
 static bool time_copy(direction way, const CUdeviceptr device[2], double *speed)
 {
     for (int round = 0; round < TRANSFER_ROUNDS; round++) {

@@ -12,7 +12,8 @@ static const char *st_driver_error(CUresult result)
 {
     const char *text = NULL;
     if (result == CUDA_ERROR_STUB_LIBRARY) {
-        return "this is the toolkit's stub library, not a driver"; /* which describes no error */
+        /* The stub has no error strings. */
+        return "this is the toolkit's stub library, not a driver";
     }
     if (cu.cuGetErrorString(result, &text) == 0 && text) {
         return text;
@@ -145,7 +146,10 @@ bool st_check_driver(st_survey *cuda)
         }
         return st_skip("%s", cuda->error);
     }
-    /* A build machine has no driver, or only the stub. Beside a GPU, either is a fault. */
+    /*
+     * A build machine may have no driver, or only the stub. That is a failure only if there is a
+     * GPU.
+     */
     bool absent = !cuda->path[0] || cuda->code == CUDA_ERROR_STUB_LIBRARY;
     return (absent && machine.count == 0 ? st_skip : st_fail)("%s", cuda->error);
 }

@@ -137,7 +137,7 @@ bool st_exists(const char *name)
 
 bool st_find(const char *name, st_library *library)
 {
-    /* A toolkit may hold cuDNN 8 beside 9. */
+    /* Look for the major version that --cudnn names first: a toolkit may hold both 8 and 9. */
     int major = 0;
     if (st_given.cudnn && !strcmp(name, "cudnn")) {
         major = (int)strtol(st_given.cudnn, NULL, 10);
@@ -156,7 +156,7 @@ bool st_find(const char *name, st_library *library)
     if (required) {
         return st_fail("no %s library in %s%s", name, where, others);
     }
-    /* Without the library's name, so that the report has one line for all that are absent. */
+    /* Omit the library's name, so that the report merges all absent libraries into one line. */
     return st_skip("not in %s%s", where, others);
 }
 

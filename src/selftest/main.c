@@ -50,7 +50,7 @@ typedef struct {
     bool quick;
 } gpu_check;
 
-/* The first makes the GPU current for the others. */
+/* The first check makes the GPU current for the others. */
 static const gpu_check gpu_checks[] = {
     {"device", st_check_device, DRIVER, true},
     {"bandwidth", st_check_bandwidth, DRIVER, false},
@@ -62,7 +62,7 @@ static const gpu_check gpu_checks[] = {
     {"cudnn.fp16", st_check_cudnn_fp16, CUDNN, false},
 };
 
-/* A single GPU has no need of NCCL, so its absence is not worth a line there. */
+/* Whether to include NCCL. A single GPU does not need it, so its absence is not reported there. */
 static bool reports_nccl(int gpus)
 {
     if (st_given.quick || dl_dynlib_windows) {
@@ -86,7 +86,7 @@ static void load_libraries(bool with_nccl)
     }
 }
 
-/* With no GPU, lists the checks as skipped. Gives whether the GPU can be used. */
+/* Runs one GPU's checks, or lists them as skipped for NULL. Returns whether the GPU can be used. */
 static bool check_gpu(const st_gpu *gpu)
 {
     const char *obstacle = gpu ? NULL : "no GPU to test";
@@ -111,7 +111,10 @@ static bool check_gpu(const st_gpu *gpu)
     return !obstacle;
 }
 
-/* A broken link between GPUs makes calls hang, and nothing can cancel those. */
+/*
+ * Exits the process after the time limit: a broken link between GPUs makes calls hang, and they
+ * cannot be cancelled.
+ */
 static void start_limit(const char *name)
 {
     static char message[256];
@@ -294,6 +297,6 @@ int main(int argc, char **argv)
 {
     argv = dl_dynlib_start(&argc, argv);
     int code = run(argc, argv);
-    /* The libraries' exit handlers are slow, and those of a broken one may hang. */
+    /* Skip the libraries' exit handlers: they are slow, and a broken library's may hang. */
     _Exit(fflush(stdout) == 0 ? code : ST_EFAIL);
 }

@@ -4,7 +4,7 @@
 #define COUNT ((size_t)8 << 20)
 #define BYTES (COUNT * sizeof(float))
 #define ROUNDS 3
-/* From NCCL 2.9 on, 2.28.9 is 22809. */
+/* From NCCL 2.9 on, version codes have five digits: 2.28.9 is 22809. */
 #define FIRST_LONG_VERSION 10000
 
 static NV_TABLE(NV_NCCL) nccl;
@@ -116,7 +116,10 @@ bool st_check_nccl(st_group *group)
     if (group->count == 1) {
         return st_pass("a single rank gave the CPU's values");
     }
-    /* As NCCL's own tests count it: what each link carries, whatever the number of ranks. */
+    /*
+     * Convert to bus bandwidth as NCCL's own tests do: what each link carries, for any number of
+     * ranks.
+     */
     speed *= 2.0 * (group->count - 1) / group->count;
     st_fact("bus_gbs", (double)(int64_t)(speed * 10) / 10);
     return st_pass("%d ranks gave the CPU's sums, at a bus bandwidth of %.1f GB/s", group->count,

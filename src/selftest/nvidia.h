@@ -100,7 +100,7 @@
     X(nvrtcResult, nvrtcGetPTXSize, (nvrtcProgram, size_t *)) \
     X(nvrtcResult, nvrtcGetPTX, (nvrtcProgram, char *))
 
-/* From CUDA 11.1. */
+/* Only in CUDA 11.1 and later. */
 #define NV_NVRTC_CUBIN(X) \
     X(nvrtcResult, nvrtcGetCUBINSize, (nvrtcProgram, size_t *)) \
     X(nvrtcResult, nvrtcGetCUBIN, (nvrtcProgram, char *))
@@ -148,10 +148,10 @@
     X(ncclResult_t, ncclGroupEnd, (void)) \
     X(ncclResult_t, ncclAllReduce, (const void *, void *, size_t, ncclDataType_t, ncclRedOp_t, \
       ncclComm_t, cudaStream_t))
-/* From NCCL 2.13. */
+/* Only in NCCL 2.13 and later. */
 #define NV_NCCL_DETAIL(X) X(const char *, ncclGetLastError, (ncclComm_t))
 
-/* NVML's header comes apart from the toolkit's others, so it has lists of its own. */
+/* NVML's header is distributed separately from the toolkit's others, so it has lists of its own. */
 #define NVML_TYPES(X) X(nvmlReturn_t, int) X(nvmlDevice_t, void *)
 
 #define NV_NVML(X) \
@@ -164,7 +164,7 @@
     X(nvmlReturn_t, nvmlDeviceGetCudaComputeCapability, (nvmlDevice_t, int *, int *)) \
     X(nvmlReturn_t, nvmlDeviceGetMemoryInfo, (nvmlDevice_t, nvmlMemory_t *))
 
-/* From driver 450. */
+/* Only in driver 450 and later. */
 #define NV_NVML_MIG(X) \
     X(nvmlReturn_t, nvmlDeviceGetMigMode, (nvmlDevice_t, unsigned *, unsigned *))
 // clang-format on

@@ -29,7 +29,7 @@ static bool fill_source(const st_member *from)
     return true;
 }
 
-/* The better of the rounds, since the first also sets the path up. */
+/* Sets *speed to the best of the rounds, since the first also sets up the path. */
 static bool time_copy(const st_member *from, const st_member *to, double *speed)
 {
     *speed = 0;

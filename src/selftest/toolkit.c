@@ -17,7 +17,8 @@ bool st_load_runtime(st_library *library)
     ST_TRY(st_find("cudart", library) && st_load(library));
     ST_TRY(st_bind_all(library, NV_NAMES(NV_RUNTIME), &runtime));
     int version = 0;
-    if (runtime.cudaRuntimeGetVersion(&version) == 0) { /* some need a driver even for this */
+    /* Some versions need a driver even for this. */
+    if (runtime.cudaRuntimeGetVersion(&version) == 0) {
         snprintf(library->version, sizeof library->version, "%d.%d", version / 1000,
                  version % 1000 / 10);
     }
@@ -76,7 +77,7 @@ bool st_check_cublas(const st_gpu *gpu)
     st_fill(a, ST_COUNT(a), 4);
     st_fill(b, ST_COUNT(b), 5);
     memset(c, 0xff, sizeof c);
-    for (int i = 0; i < M * N; i++) { /* column by column, as cuBLAS keeps them */
+    for (int i = 0; i < M * N; i++) { /* column-major, as cuBLAS stores matrices */
         expected[i] = 0;
         for (int k = 0; k < K; k++) {
             expected[i] += a[k * M + i % M] * b[i / M * K + k];
@@ -109,8 +110,10 @@ static bool nvrtc_ok(nvrtcResult result, const char *call)
 }
 #define NVRTC(function, ...) ST_TRY(nvrtc_ok(nvrtc.function(__VA_ARGS__), #function))
 
-/* Machine code for the GPU, which an older driver of the same CUDA major also loads. PTX where
- * there is no GPU, or this NVRTC does not know it. */
+/*
+ * Compiles to machine code for the GPU, which an older driver of the same CUDA major also loads.
+ * Falls back to PTX if there is no GPU, or this NVRTC does not know it.
+ */
 static bool compile_axpy(const st_gpu *gpu, const char **image)
 {
     static _Alignas(16) char code[1 << 16];

@@ -3,7 +3,7 @@
 
 #include "selftest.h"
 
-/* Right results are whole numbers, so anything nearer than this is not another correct result. */
+/* Correct results are whole numbers, so this cannot confuse one with another. */
 #define TOLERANCE 0.01F
 
 void st_fill(float *values, size_t count, uint32_t seed)
