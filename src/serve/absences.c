@@ -12,7 +12,7 @@ struct absences {
     dl_store *store;
     dl_mutex *mutex; /* guards the rest */
     absence ring[MOST_ABSENCES];
-    uint64_t added; /* so far; the next one replaces the oldest */
+    uint64_t added; /* total ever added; once the ring is full, the oldest is replaced */
     bool changed;
 };
 

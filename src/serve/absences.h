@@ -1,5 +1,7 @@
-/* What the sources have said that they lack. Clients can make up any number of names, so only the
- * latest are remembered, in one file. Any thread may call these. */
+/*
+ * Remembers what the sources have reported as not found. Clients can make up any number of names,
+ * so only the latest are kept, in one file. Any thread may call these.
+ */
 #ifndef DLENV_SRC_SERVE_ABSENCES_H
 #define DLENV_SRC_SERVE_ABSENCES_H
 
@@ -7,7 +9,7 @@
 
 typedef struct absences absences;
 
-/* Recalls what absences_save wrote to the home. */
+/* Loads what absences_save wrote to the home. */
 absences *absences_open(dl_arena *arena, dl_store *store) DL_NONNULL;
 void absences_save(absences *all);
 

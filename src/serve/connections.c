@@ -7,7 +7,7 @@ typedef struct {
     uintptr_t socket;
     const char *peer;
     bool in_use;
-    uint64_t turn; /* at which `in_use` last changed */
+    uint64_t turn; /* the turn at which `in_use` last changed */
 } client;
 
 struct connections {
@@ -35,7 +35,7 @@ static void take_out(connections *all, const client *leaver)
     }
 }
 
-/* It is idle between requests, or has sent only a part of one. */
+/* Returns the client that has been idle, or partway through its headers, for longest; or NULL. */
 static const client *longest_waiting(const connections *all)
 {
     const client *found = NULL;
@@ -48,7 +48,10 @@ static const client *longest_waiting(const connections *all)
     return found;
 }
 
-/* One of the address that has the most, if that would still have no fewer than the newcomer's. */
+/*
+ * Returns a client from the address with the most connections, or NULL if dropping it would leave
+ * that address with fewer than the newcomer's.
+ */
 static const client *of_greediest_peer(const connections *all, const client *newcomer)
 {
     DL_SCRATCH(scratch);
@@ -102,7 +105,7 @@ static client *client_new(struct MHD_Connection *connection)
     return made;
 }
 
-/* libmicrohttpd closes a socket only after it has said so here, so those in the list are open. */
+/* libmicrohttpd calls this before it closes a socket, so every socket in the list is open. */
 void connections_notify(void *user, struct MHD_Connection *connection, void **state,
                         enum MHD_ConnectionNotificationCode what)
 {

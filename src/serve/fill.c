@@ -1,7 +1,10 @@
 /* Bringing a file into the store, from the remote or from its source. */
 #include "server.h"
 
-/* Long enough for the clients that waited for it, and no shelter from a file that is used more. */
+/*
+ * How long a new file is evicted last: enough for the clients that waited for it, but too short to
+ * displace a file that is used more.
+ */
 #define NEWCOMER_GRACE_MS 500
 
 dl_status server_find_blob(dl_arena *arena, dl_server *server, const char *sha256, dl_blob *blob,
@@ -13,7 +16,10 @@ dl_status server_find_blob(dl_arena *arena, dl_server *server, const char *sha25
         *blob = (dl_blob){path, sha256, stat.size};
         return DL_OK;
     }
-    /* It is new, gone or touched. This store's hold lasts only as long as the arena. */
+    /*
+     * The blob is new, gone or modified, so ask the store. Its hold lasts only as long as the
+     * arena.
+     */
     return dl_store_find(arena, dl_store_open(arena, server->context), sha256, 0, blob, err);
 }
 
@@ -111,7 +117,7 @@ static dl_status fill(flight *self, flight_state *result, dl_error *err)
         status = from_source(self, fetcher, artifact, blob, err);
     }
     if (status != DL_OK && !dl_interrupted()) {
-        /* A client whose reply has begun sees only that it is cut short. */
+        /* Log the cause here: a client whose reply has begun sees only that it is cut short. */
         dl_warn(&server->context->events, "%s", err->message);
         dl_error_set(err, status, "cannot get %s", file->name);
         server->count.upstream_failures++;
@@ -130,7 +136,7 @@ dl_status fill_remote(dl_server *server, const dl_blob *blob, dl_error *err)
     return dl_remote_put_blob(server->remote, blob->sha256, blob->path, NULL, err);
 }
 
-/* So that the other servers on the remote need not download it. */
+/* Uploads the file to the remote, so that its other servers need not download it. */
 static void share(flight *self, const flight_state *result)
 {
     dl_server *server = self->plan.owner;

@@ -1,6 +1,6 @@
 #include "flight.h"
 
-/* Each has a thread and some connections. */
+/* Limited because each flight has a thread and some connections. */
 #define MOST_FLIGHTS 256
 #define ROOM_PATIENCE_MS 10000
 #define ROOM_POLL_MS 20
@@ -175,13 +175,13 @@ void flight_arrived(void *user, const char *path, uint64_t total, uint64_t ready
 {
     flight *self = user;
     flight_state *state = &self->state;
-    dl_error ignored; /* passengers then wait for the whole file */
+    dl_error ignored; /* if the open fails, passengers wait for the whole file */
     dl_mutex_lock(self->all->mutex);
     if (ready < state->ready) {
         state->epoch++;
         state->file = NULL;
     }
-    /* Opened now, the file can be read on after it has been renamed. */
+    /* Open the file now, so that it stays readable after it is renamed. */
     if (!state->file && ready > 0) {
         dl_file_open(self->shared, path, DL_OPEN_READ, &state->file, &ignored);
     }

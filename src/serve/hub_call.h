@@ -5,7 +5,7 @@
 #include "dlenv/hub.h"
 
 typedef enum {
-    HUB_UNKNOWN, /* below a hub's folder, but no call that is answered */
+    HUB_UNKNOWN, /* below a hub's folder, but not a supported call */
     HUB_INFO,
     HUB_TREE,
     HUB_FILE,
@@ -17,8 +17,11 @@ typedef struct {
     const char *path; /* of the file, or of the tree's folder, which is "" at the top */
 } hub_call;
 
-/* `target` is as it was sent, since a revision may hold an encoded "/". Hugging Face is offered at
- * the root and below "huggingface/", and ModelScope below "modelscope/". False for any other. */
+/*
+ * Parses `target` as it was sent, since a revision may hold an encoded "/". Hugging Face is served
+ * at the root and below "huggingface/", and ModelScope below "modelscope/". Returns false for any
+ * other target.
+ */
 bool hub_call_parse(dl_arena *arena, const char *target, hub_call *call);
 
 #endif

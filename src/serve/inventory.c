@@ -4,7 +4,10 @@
 
 #define QUICK_SCAN_MS 20
 #define LOOK_EVERY_MS 100
-/* After this, requests make do with the stacks that are known until the remote answers again. */
+/*
+ * How long a request waits for a list of stacks. After that, requests use the known stacks until
+ * the remote answers again.
+ */
 #define LIST_PATIENCE_MS 5000
 
 static table *table_new(void)
@@ -71,7 +74,7 @@ static dl_status scan(inventory *all, bool now, dl_error *err)
     if (stamp == all->stamp || (!now && began < all->next_scan_at)) {
         return DL_OK;
     }
-    /* A change within the same tick of the file system's clock would leave the stamp as it is. */
+    /* Do not trust a recent stamp: another change in the same clock tick would not alter it. */
     bool settled = stamp / 1000000000 + 2 < (int64_t)time(NULL);
     DL_TRY(dl_store_items(scratch, all->store, &items, err));
     table *next = table_new();
@@ -289,7 +292,7 @@ bool inventory_by_address(dl_arena *arena, inventory *all, bool published, const
     return copy_and_unlock(arena, all, dl_map_get(&in->by_address, address), file);
 }
 
-/* By the store's own note, since the table may not have the file yet. */
+/* Asks the store itself, since the table may not have the file yet. */
 bool inventory_withholds(inventory *all, const char *sha256)
 {
     dl_mutex_lock(all->mutex);

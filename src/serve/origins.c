@@ -1,5 +1,7 @@
-/* A file that dlenv 0.1.0 stored may have been imported, so it is evicted only once the server has
- * seen it where it would get it again. */
+/*
+ * Checks the origins of files that dlenv 0.1.0 stored. Any of them may have been imported, so it is
+ * evicted only after the server has found it at its source or the remote.
+ */
 #include "server.h"
 
 static bool can_get_again(dl_server *server, dl_fetcher *fetcher, const dl_item *item)

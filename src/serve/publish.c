@@ -1,19 +1,19 @@
 /* Uploads. A file must match its digest, a lock needs its files, and a name its lock. */
 #include "server.h"
 
-/* How long an uploaded file is safe from eviction while its lock has not come. */
+/* How long an uploaded file is safe from eviction while it waits for its lock. */
 #define UPLOAD_GRACE_MS (UINT64_C(6) * 3600 * 1000)
 #define NAME_TEXT_LIMIT (4 * DL_KIB)
 
 struct upload {
     const char *name; /* the last part of the address */
-    dl_buf text;      /* of a lock or a name */
+    dl_buf text;      /* the body, for a lock or a name */
     dl_store *store;
-    dl_partial *partial; /* of a file; NULL once it is stored */
+    dl_partial *partial; /* the body, for a file; NULL once it is stored */
     dl_sha256 *hash;
     dl_error *failure;
-    dl_remote_condition *condition; /* of a name that other servers may write too; or NULL */
-    dl_lock lock;                   /* that has just been given its name */
+    dl_remote_condition *condition; /* for a name that other servers may write too; or NULL */
+    dl_lock lock;                   /* the lock that has just been published */
 };
 
 static void drop_partial(void *resource)
@@ -24,7 +24,10 @@ static void drop_partial(void *resource)
     }
 }
 
-/* Under a key that a second try finds again, so that a killed server leaves one file at most. */
+/*
+ * Claims a partial file under a key derived from the address. A retry reuses it, so a killed server
+ * leaves at most one file.
+ */
 static dl_status claim_partial(request *req, struct upload *job, dl_error *err)
 {
     const char *key = dl_sha256_of(req->arena, req->address, strlen(req->address));
@@ -65,7 +68,7 @@ static bool has_preconditions(const request *req)
     return request_header(req, "If-Match") || request_header(req, "If-None-Match");
 }
 
-/* Of a file or a lock, which has its digest as its name and its ETag. */
+/* Checks the preconditions for a file or a lock, whose digest is both its name and its ETag. */
 static dl_status check_preconditions(request *req, const char *sha256, dl_error *err)
 {
     dl_server *server = req->server;
@@ -179,7 +182,10 @@ static dl_status store_file(request *req, struct upload *job, dl_error *err)
     return reply_status(req, MHD_HTTP_CREATED, "stored");
 }
 
-/* Whether the file is where stacks are kept. The upload's store holds it from here on. */
+/*
+ * Sets *has to whether the store or the remote has the file, and copies a stored one to the remote.
+ * The upload's store holds the blob from here on.
+ */
 static dl_status secure_file(request *req, const dl_artifact *artifact, bool *has, dl_error *err)
 {
     dl_server *server = req->server;
@@ -245,7 +251,10 @@ static void add_digests(dl_arena *arena, const dl_lock *lock, dl_strs *digests)
     }
 }
 
-/* With no remote, the store has the only copy: whichever lock has the name at a kill is kept. */
+/*
+ * Points the name at a lock. With no remote the store has the only copy of the files, so both
+ * locks' files are kept during the switch, in case the server is killed.
+ */
 static dl_status switch_name(request *req, const char *digest, const dl_lock *lock, dl_error *err)
 {
     dl_arena *arena = req->arena;
@@ -311,7 +320,7 @@ static dl_status store_name(request *req, struct upload *job, dl_error *err)
 static dl_status drop_name(request *req, const char *name, dl_error *err)
 {
     inventory *all = req->server->inventory;
-    dl_error ignored; /* a stack of a remote was never kept */
+    dl_error ignored; /* fails for a stack at a remote, which was never kept */
     if (!inventory_stack(req->arena, all, name)) {
         return reply_status(req, MHD_HTTP_NOT_FOUND, "no stack has that name");
     }
@@ -320,7 +329,7 @@ static dl_status drop_name(request *req, const char *name, dl_error *err)
     return reply_status(req, MHD_HTTP_OK, "withdrawn");
 }
 
-/* As a GET of the name gives it; NULL where no stack has the name. */
+/* Returns the ETag that a GET of the name would have; NULL if no stack has the name. */
 static const char *name_etag(const request *req, const char *name)
 {
     const char *lock = inventory_stack(req->arena, req->server->inventory, name);
@@ -331,7 +340,7 @@ static const char *name_etag(const request *req, const char *name)
     return etag_of(req, dl_sha256_of(req->arena, text, strlen(text)));
 }
 
-/* One change of a name at a time, between two fresh lists of them. */
+/* Stores or deletes a name, one change at a time. The stacks are listed again before and after. */
 static dl_status change_name(request *req, const char *name, dl_error *err)
 {
     dl_server *server = req->server;

@@ -1,4 +1,4 @@
-/* A request's way through the server: its checks, its route, and its line in the log. */
+/* The life of a request: its checks, its route, and its line in the log. */
 #include <openssl/crypto.h>
 #include <openssl/evp.h>
 #include <time.h>
@@ -13,14 +13,17 @@
 
 typedef enum { MAY_NOTHING, MAY_READ, MAY_WRITE } rights;
 
-/* Takes the same time wherever they differ. */
+/* Compares tokens in constant time. */
 static bool is_token(dl_arena *arena, const char *given, const char *token)
 {
     return token && CRYPTO_memcmp(dl_sha256_of(arena, given, strlen(given)),
                                   dl_sha256_of(arena, token, strlen(token)), DL_SHA256_HEX) == 0;
 }
 
-/* A bearer token; or Basic's password, or its user where that is empty, as in http://TOKEN@host. */
+/*
+ * Returns the bearer token, or Basic's password; or its user if the password is empty, as in
+ * http://TOKEN@host.
+ */
 static const char *given_token(const request *req)
 {
     const char *header = request_header(req, "Authorization");
@@ -99,7 +102,7 @@ static void reply_health(request *req)
     }
 }
 
-/* Sets a reply where the headers alone settle it. */
+/* Sets a reply if the headers alone decide it. */
 static void screen(request *req)
 {
     const union MHD_ConnectionInfo *info =
@@ -158,7 +161,10 @@ static dl_status route(request *req, dl_error *err)
     return route_file(req, err);
 }
 
-/* The cause may name the sources and this machine's folders, so only the log gets it. */
+/*
+ * Replies with a general error. Only the log gets the cause, which may name sources and local
+ * folders.
+ */
 static void reply_failure(request *req, const dl_error *err)
 {
     if (dl_interrupted()) {
@@ -175,7 +181,7 @@ static void reply_failure(request *req, const dl_error *err)
     dl_warn(&req->server->context->events, "%s %.512s: %s", req->method, req->target, err->message);
 }
 
-/* Returns whether a body follows that will not be taken. */
+/* Handles a request's headers. Returns true if it is refused and a body follows. */
 static bool begin(request *req)
 {
     const char *stated = request_header(req, "Content-Length");
@@ -204,7 +210,7 @@ static enum MHD_Result queue(request *req)
 {
     reply_header(req, "X-Content-Type-Options", "nosniff");
     if (!MHD_get_response_header(req->response, "Content-Security-Policy")) {
-        /* A source's own page must not act as one of ours. */
+        /* Sandbox the reply, so that a source's page cannot act with this server's origin. */
         reply_header(req, "Content-Security-Policy", "sandbox; default-src 'none'");
     }
     if (req->cache) {
@@ -231,7 +237,7 @@ enum MHD_Result request_step(void *user, struct MHD_Connection *connection, cons
                          .began_at = dl_clock_ms()};
         req->server->count.active++;
         connections_mark(req->server->connections, connection, true);
-        /* A reply at this point closes the connection, so any other waits for the last call. */
+        /* Replying this early closes the connection, so do it only to refuse a body. */
         if (begin(req)) {
             return queue(req);
         }
@@ -251,7 +257,7 @@ enum MHD_Result request_step(void *user, struct MHD_Connection *connection, cons
     return queue(req);
 }
 
-/* One line, whatever the client sent. */
+/* Escapes and truncates a client's text, so that it stays on one line of the log. */
 static const char *quoted(dl_arena *arena, const char *text)
 {
     dl_buf out = {.arena = arena};

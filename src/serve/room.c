@@ -1,10 +1,16 @@
 /* Keeping the store within --max-size, and its disk from filling up. */
 #include "server.h"
 
-/* The disk keeps a twentieth of what the store could have free, within these bounds. */
+/*
+ * The reserve that stays free is a twentieth of the space available to the store, within these
+ * bounds.
+ */
 #define LEAST_RESERVE DL_MIB
 #define MOST_RESERVE DL_GIB
-/* A load balancer sends an unhealthy server no request that could show that it has recovered. */
+/*
+ * How long the server reports itself unhealthy after a download did not fit. This must expire: a
+ * load balancer sends it no request that could show that it has recovered.
+ */
 #define UNHEALTHY_MS 60000
 /* How long a file that does not fit waits for other downloads to end, and so become evictable. */
 #define PATIENCE_MS 30000
@@ -30,10 +36,13 @@ static bool can_refill(const dl_server *server)
     return server->remote || server->options.pull_through;
 }
 
-/* Evicts until `incoming` bytes fit beside the reserve, if that can be done. Hold `evicting`. */
+/*
+ * Evicts until `incoming` bytes fit on top of the reserve, if possible. The caller holds
+ * `evicting`.
+ */
 static dl_status make_room(dl_server *server, uint64_t incoming, bool *fits, dl_error *err)
 {
-    flights_reap(server->flights); /* they hold their files */
+    flights_reap(server->flights); /* finished flights still hold their files */
     for (bool progress = can_refill(server);;) {
         space now;
         DL_TRY(measure(server, &now, err));
@@ -41,7 +50,10 @@ static dl_status make_room(dl_server *server, uint64_t incoming, bool *fits, dl_
         if (*fits || !progress) {
             return DL_OK;
         }
-        /* A second reserve goes too, since each eviction reads the whole store. */
+        /*
+         * Free a second reserve too, so as to evict less often: each eviction reads the whole
+         * store.
+         */
         uint64_t lacking = now.reserve + incoming - now.free;
         eviction job = {.needed = incoming > 0 ? lacking : 0,
                         .wanted = lacking + now.reserve,

@@ -1,4 +1,7 @@
-/* conda channels: the source's repodata, if it may be asked, and else a list of what is here. */
+/*
+ * conda channels: serves the source's repodata if it may be asked, else a list of the local
+ * packages.
+ */
 #include "server.h"
 
 #define PLAIN_LIST "repodata.json"
@@ -25,7 +28,7 @@ bool is_channel_list(request *req)
            is_in_channel(req, req->address, &place);
 }
 
-/* NULL where none has passed through. */
+/* Opens the cached repodata of a file's channel. NULL if there is none. */
 static dl_repodata *kept_repodata(request *req, const dl_place *file)
 {
     const char *subdir = NULL;
@@ -39,7 +42,7 @@ static bool find_record(request *req, const dl_repodata *repodata, const char *f
     DL_SCRATCH(scratch);
     dl_conda_record named;
     dl_conda_records records;
-    dl_error damaged; /* then it is a file like any other */
+    dl_error damaged; /* the package is then treated as an ordinary file */
     if (!repodata || !dl_conda_split_file(scratch, file, &named) ||
         dl_repodata_find(scratch, repodata, dl_lower(scratch, named.name), true, &records,
                          &damaged) != DL_OK) {
@@ -67,7 +70,7 @@ typedef struct {
     bool has_channel;
     dl_map names;
     dl_conda_records records;
-    listed_files unrecorded; /* in the store alone */
+    listed_files unrecorded; /* in the store but in no stack, so with no record yet */
 } gathering;
 
 static void gather_package(void *user, const table_row *row)
@@ -92,7 +95,10 @@ static void gather_package(void *user, const table_row *row)
     }
 }
 
-/* The home remembers it, since a .tar.bz2 may have to be read to its end. */
+/*
+ * Reads the record from the package itself. It is cached, since a .tar.bz2 may have to be read to
+ * its end.
+ */
 static bool read_own_record(request *req, const listed_file *file, dl_conda_record *record)
 {
     inventory *all = req->server->inventory;
@@ -103,7 +109,7 @@ static bool read_own_record(request *req, const listed_file *file, dl_conda_reco
         return true;
     }
     const char *blob = inventory_blob(req->arena, all, file->sha256);
-    dl_error unreadable; /* then it is not listed */
+    dl_error unreadable; /* an unreadable package is not listed */
     if (!blob || dl_package_record(req->arena, blob, DL_LINUX, record, &unreadable) != DL_OK) {
         return false;
     }
@@ -146,8 +152,10 @@ static dl_status reply_own_list(request *req, const dl_place *place)
                       dl_conda_repodata_text(arena, &found.records, subdir));
 }
 
-/* Clients fall back on these two forms. Shards and patches change under their names, so they must
- * not be stored as files. */
+/*
+ * Serves only repodata.json and its .zst, which clients fall back to. Shards and patches change
+ * while keeping their names, so they must not be stored as files.
+ */
 dl_status route_channel_list(request *req, dl_error *err)
 {
     const char *name = dl_path_name(req->address);

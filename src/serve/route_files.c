@@ -12,7 +12,7 @@ static bool find_listed(const listed_files *files, const char *address, listed_f
     return false;
 }
 
-/* The indexes that would list it, going by its address alone. */
+/* Returns the indexes that are likely to list a file, going by its address alone. */
 static feeds likely_feeds(request *req, const char *address)
 {
     dl_arena *arena = req->arena;
@@ -32,7 +32,7 @@ static feeds likely_feeds(request *req, const char *address)
     return likely;
 }
 
-/* Looks for a package on the pages that have passed through, and with `ask` on the likely ones. */
+/* Looks for a package on the cached pages or, with `ask`, requests the likely ones. */
 static dl_status find_upstream(request *req, const char *address, bool ask, listed_file *file,
                                bool *found, dl_error *err)
 {
@@ -55,8 +55,10 @@ static dl_status find_upstream(request *req, const char *address, bool ask, list
     return *found ? DL_OK : status;
 }
 
-/* What an address stands for. A stack's word outranks the catalog's, that an index's, and that the
- * store's, which may hold a file that its source has replaced. */
+/*
+ * Finds the file at an address. Its digest comes from a stack, else the catalog, else an index,
+ * else the store, whose copy the source may since have replaced.
+ */
 static dl_status identify(request *req, const char *address, listed_file *file, bool *found,
                           dl_error *err)
 {
@@ -101,7 +103,7 @@ static dl_status identify_afresh(request *req, const char *address, listed_file 
     return identify(req, address, file, found, err);
 }
 
-/* A HEAD starts no download. */
+/* Answers a HEAD for a file that is not in the store, without downloading it. */
 static dl_status describe_cold(request *req, const listed_file *file, dl_error *err)
 {
     dl_server *server = req->server;
@@ -132,7 +134,7 @@ static dl_status deliver(request *req, const listed_file *file, const dl_blob *b
     dl_server *server = req->server;
     flight *download = NULL;
     dl_status status = blob->path ? send_blob(req, blob, err) : DL_OK;
-    /* It may have been evicted a moment ago. */
+    /* If sending failed because the file has just been evicted, treat it as a miss. */
     bool hit = blob->path && (status == DL_OK || dl_exists(blob->path));
     req->cache = hit ? "hit" : "miss";
     if (request_is_use(req)) {
@@ -224,7 +226,9 @@ dl_status route_blob(request *req, dl_error *err)
     return answer(req, &file, err);
 }
 
-/* "simple/numpy" and "whl/cu124" are pages that lack their last "/". */
+/*
+ * Whether the address is an index page without its final "/", like "simple/numpy" or "whl/cu124".
+ */
 static bool is_bare_folder(dl_arena *arena, const char *address)
 {
     const char *name = dl_path_name(address), *folder = dl_format(arena, "%s/", address);

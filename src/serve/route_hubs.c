@@ -29,7 +29,10 @@ static bool is_named(const dl_artifact *file, const dl_hub_spec *spec)
            (dl_eq_nocase(file->name, spec->name) || dl_eq_nocase(located.name, spec->name));
 }
 
-/* Call it with the inventory locked. They point into the stacks. */
+/*
+ * Returns the repositories in published stacks that match `spec`. They point into the stacks, so
+ * keep the inventory locked.
+ */
 static dl_hub_repos published_repos(dl_arena *arena, const table *published,
                                     const dl_hub_spec *spec)
 {
@@ -44,7 +47,9 @@ static dl_hub_repos published_repos(dl_arena *arena, const table *published,
     return repos;
 }
 
-/* As in a prefix, the default branch stands for a locked revision where no stack has that branch.
+/*
+ * Picks the revision that was asked for. As in a prefix, a request for the default branch gets a
+ * locked revision if no stack has that branch.
  */
 static const dl_hub_repo *choose_revision(const dl_hub_repos *repos, const dl_hub_spec *spec)
 {
@@ -61,7 +66,7 @@ static const dl_hub_repo *choose_revision(const dl_hub_repos *repos, const dl_hu
     return NULL;
 }
 
-/* It has the files that any stack has of that commit. */
+/* Finds the repository in the published stacks, merging the files that they have of one commit. */
 static bool find_in_stacks(request *req, const dl_hub_spec *spec, dl_hub_repo *repo)
 {
     DL_SCRATCH(scratch);
@@ -84,7 +89,7 @@ static bool find_in_stacks(request *req, const dl_hub_spec *spec, dl_hub_repo *r
     return text && dl_hub_repo_parse(req->arena, text, repo);
 }
 
-/* Sets a reply instead, where the repository is not to be had. */
+/* Finds the repository. If it is unavailable, sets a reply instead. */
 static dl_status find_repo(request *req, const dl_hub_spec *spec, dl_hub_repo *repo, dl_error *err)
 {
     dl_server *server = req->server;
@@ -103,7 +108,9 @@ static dl_status find_repo(request *req, const dl_hub_spec *spec, dl_hub_repo *r
     if (find_in_stacks(req, spec, repo)) {
         return DL_OK;
     }
-    /* What this home has fetched or bundled, unless the hub has closed it since. */
+    /*
+     * Fall back on what this home has fetched or bundled, unless the hub has since restricted it.
+     */
     if ((is_public || !upstream.commit) &&
         dl_hub_recall(req->arena, server->inventory->store, spec, repo) &&
         repo->access == DL_HUB_PUBLIC) {
@@ -143,8 +150,7 @@ static dl_status reply_info(request *req, const dl_hub_repo *repo)
     return reply_json(req, info);
 }
 
-/* Each file whose SHA-256 is known is listed as a large one, since only those have a field for it.
- */
+/* Lists each file with a known SHA-256 as an LFS file, since only those have a field for it. */
 static void list_file(cJSON *entries, const dl_hub_file *file)
 {
     cJSON *entry = dl_json_add_object(entries, NULL);
@@ -228,7 +234,7 @@ static dl_status reply_entry(request *req, const dl_hub_repo *repo, const char *
         DL_TRY(upstream_git_digest(req, &file, entry->git_oid, &file.sha256, err));
     }
     if (repo->access != DL_HUB_PUBLIC) {
-        file.source = NULL; /* the hub is never asked for it */
+        file.source = NULL; /* never ask the hub for a restricted file */
     }
     if (!file.sha256) {
         return refuse_entry(req, repo);
@@ -267,7 +273,7 @@ dl_status route_hub(request *req, const hub_call *call, dl_error *err)
     }
 }
 
-/* The page's list. */
+/* The list of models for the status page. */
 
 typedef struct {
     dl_hub_spec spec;

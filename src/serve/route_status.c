@@ -21,7 +21,7 @@ typedef struct {
 } figure;
 typedef DL_VEC(figure) figures;
 
-/* A name that ends in "_total" is a counter's. */
+/* Collects the metrics. A name that ends in "_total" is a counter, and the rest are gauges. */
 static figures take_figures(request *req)
 {
     dl_server *server = req->server;
@@ -148,7 +148,7 @@ static int by_requests(const void *a, const void *b)
     return by_size(a, b);
 }
 
-/* Letter case and the kind of separator do not count, as in a project's name. */
+/* Normalises text for searching: as in project names, case is ignored and "_" equals "-". */
 static const char *fold(dl_arena *arena, const char *text)
 {
     return dl_replace(arena, dl_lower(arena, text), "_", "-");
@@ -173,7 +173,10 @@ static const char *argument(const request *req, const char *name)
     return dl_or(value, "");
 }
 
-/* Call it with the inventory locked. A stack's row knows more of a file than the store's. */
+/*
+ * Returns the files that match the query. A stack's row is preferred to the store's, as it has more
+ * detail. The caller locks the inventory.
+ */
 static matches find_matches(request *req, const inventory *all)
 {
     dl_arena *arena = req->arena;

@@ -4,7 +4,7 @@
 
 #define BLOCK ((size_t)(128 * DL_KIB))
 #define WAIT_MS 250
-/* A request for a part waits this long for the whole file, so that it can be given just that. */
+/* How long a range request waits for the download to finish, so that it can get just its range. */
 #define RANGE_PATIENCE_MS 1000
 
 range_kind range_parse(const char *header, uint64_t total, uint64_t *start, uint64_t *end)
@@ -38,7 +38,7 @@ range_kind range_parse(const char *header, uint64_t total, uint64_t *start, uint
 typedef struct {
     request *req;
     range_kind kind;
-    uint64_t start, end, total; /* the last two are MHD_SIZE_UNKNOWN together */
+    uint64_t start, end, total; /* `end` and `total` may both be MHD_SIZE_UNKNOWN */
     const char *etag;           /* or NULL */
     dl_file *file;
     uint64_t base; /* where the body starts in that file */
@@ -154,7 +154,7 @@ dl_status send_size(request *req, uint64_t size)
     return DL_OK;
 }
 
-/* Whether the very bytes that were streamed have become the blob. */
+/* Whether the bytes that were streamed are exactly those of the verified blob. */
 static bool is_proven(const body *plan, const flight_state *state)
 {
     return !state->failure && state->blob.path && state->ready == state->blob.size &&
@@ -165,7 +165,7 @@ static ssize_t read_arriving(void *user, uint64_t position, char *buffer, size_t
 {
     body *plan = user;
     uint64_t offset = plan->start + position;
-    /* The last byte waits for the digest. */
+    /* Hold back the last byte until the digest has been checked. */
     uint64_t beyond = offset + 1 == plan->end ? UINT64_MAX : offset;
     flight_state state;
     request_busy(plan->req, true);
@@ -183,8 +183,10 @@ static ssize_t read_arriving(void *user, uint64_t position, char *buffer, size_t
     return read_up_to(plan, offset, end, buffer, size);
 }
 
-/* A part that cannot flow at once and to the end would leave the client in silence until the whole
- * file is checked, so such a client gets the whole. */
+/*
+ * Starts streaming. A range is honoured only if it can start now and runs to the end of the file.
+ * Any other would stall until the whole file is checked, so the client gets the whole file.
+ */
 static void begin_stream(request *req, flight *download, const flight_state *state)
 {
     const char *sha256 = download->plan.file.sha256;

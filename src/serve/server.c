@@ -4,10 +4,10 @@
 #include "dlenv/platform/socket.h"
 #include "tls.h"
 
-/* For a request's headers, and for each piece of an upload. */
+/* Memory per connection, for a request's headers and each piece of an upload. */
 #define CONNECTION_MEMORY ((size_t)(64 * DL_KIB))
 #define THREAD_STACK ((size_t)DL_MIB)
-/* Beyond --max-connections: those that were shut down for a newcomer, until their threads end. */
+/* Slots beyond --max-connections, for dropped connections whose threads have not ended yet. */
 #define CLOSING_CONNECTIONS 1000
 #define TICK_MS 100
 #define SCAN_EVERY_MS 1000
@@ -18,7 +18,7 @@
 #define GRACE_MS 10000
 #define PUBLISHED "published"
 
-/* The path is decoded later, where a %00 can be refused. */
+/* Leaves the path encoded. It is decoded later, where a %00 can be refused. */
 static size_t keep_escapes(void *user, struct MHD_Connection *connection, char *text)
 {
     (void)user;
@@ -34,7 +34,7 @@ static dl_status read_sources(dl_arena *arena, dl_server *server, dl_error *err)
     DL_EACH (name, &server->sources) {
         const dl_source *source = NULL;
         if (dl_eq(*name, DL_SOURCE_PYPI) && !server->options.pull_through) {
-            continue; /* finding its mirror may run pip */
+            continue; /* skip it: finding its mirror may run pip */
         }
         DL_TRY(dl_mirrors_source(mirrors, *name, &source, err));
         if (!source->built_in && listing_is_taken(*name)) {
@@ -61,18 +61,21 @@ static dl_status open_parts(dl_arena *arena, dl_server *server, dl_error *err)
     const dl_serve_options *options = &server->options;
     dl_fetcher *first = NULL;
     dl_remote *lock_remote = NULL;
-    /* A fetcher repeats what it has read, so it must not outlive an index page. */
+    /* A fetcher caches what it has read, so it must expire before an index page does. */
     server->page_pool =
         dl_pool_new(arena, context, &options->fetch,
                     1000 * DL_MIN(options->index_ttl_s / 2, ASKER_LIFE_S), MOST_ASKERS);
     server->remote_pool =
         dl_pool_new(arena, context, &options->fetch, ASKER_LIFE_S * 1000, SIZE_MAX);
-    /* Over one connection a file arrives in order, and all of it can be passed on at once. */
+    /*
+     * Default to one connection, so that a file arrives in order and can be streamed as it comes.
+     */
     dl_fetch_options hauling = options->fetch;
     hauling.jobs = DL_MAX(hauling.jobs, 1);
-    hauling.impatient = true; /* the other process may be our own client, on the same home */
+    /* Do not wait for another process's download: it may be our own client, on the same home. */
+    hauling.impatient = true;
     server->file_pool = dl_pool_new(arena, context, &hauling, 0, SIZE_MAX);
-    /* It shows bad options now, and keeps libcurl set up while the others come and go. */
+    /* Borrow a fetcher now, to report bad options early and to keep libcurl initialised. */
     DL_TRY(dl_pool_borrow(arena, server->file_pool, &first, err));
     DL_TRY(read_sources(arena, server, err));
     DL_TRY(dl_remote_open(arena, server->remote_pool,
@@ -191,7 +194,7 @@ static dl_status save_notes(dl_server *server, dl_error *err)
     return DL_OK;
 }
 
-/* A lasting failure is told once. */
+/* Runs a chore. A failure that persists is reported only once. */
 static void do_chore(dl_server *server, chore *each)
 {
     dl_error err;
@@ -203,7 +206,7 @@ static void do_chore(dl_server *server, chore *each)
     each->due_at = dl_clock_ms() + each->every_ms;
 }
 
-/* On a thread of its own, since a remote may be silent for minutes. */
+/* Lists the stacks in a loop. It has its own thread, since a remote may not answer for minutes. */
 static void watch_stacks(void *server)
 {
     chore listing = {.run = list_stacks};

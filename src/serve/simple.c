@@ -80,7 +80,7 @@ static void put_html_file(dl_buf *page, const char *address, const listed_file *
     end_link(page, file->name);
 }
 
-/* A file at a time, since a project may have ten thousand. */
+/* Writes one file's entry. A project may have ten thousand, too many to build as one JSON tree. */
 static void put_json_file(dl_buf *page, const char *address, const listed_file *file)
 {
     DL_SCRATCH(scratch);
@@ -97,7 +97,7 @@ static void put_json_file(dl_buf *page, const char *address, const listed_file *
     } else {
         dl_json_add_str(json, "yanked", file->yanked);
     }
-    /* Only under the name of PEP 714: some versions of pip crash on the older one. */
+    /* Use only PEP 714's key: some versions of pip crash on the older one. */
     if (dl_is_sha256(file->metadata)) {
         dl_json_add_str(dl_json_add_object(json, "core-metadata"), "sha256", file->metadata);
     } else if (file->metadata) {

@@ -1,5 +1,7 @@
-/* A static tree with the server's addresses. It keeps each lock, and makes its pages from them all.
- * Files come first and pages last, so a page never links to what is not there. */
+/*
+ * Exports a static site with the same addresses as the server. It keeps every exported lock, and
+ * builds its pages from all of them. Pages are written last, so they never link to a missing file.
+ */
 #include "listing.h"
 
 #define LARGEST_METADATA (16 * DL_MIB)
@@ -12,13 +14,13 @@ typedef struct {
 typedef struct {
     dl_arena *arena;
     const char *dir;
-    dl_map digests; /* by address, and by name */
+    dl_map digests; /* by address, and by a wheel's file name */
     dl_map by_address;
     DL_VEC(site_page *) pages;
     dl_strs feeds;
     dl_strs channels; /* their addresses */
-    dl_map records;   /* by that, its dl_conda_records */
-    dl_map listed;    /* the addresses of those */
+    dl_map records;   /* maps a channel's address to its dl_conda_records */
+    dl_map listed;    /* addresses of the conda packages in `records` */
 } site;
 
 static dl_status write_at(const site *tree, const char *address, const char *text, dl_error *err)
@@ -40,7 +42,7 @@ static dl_status claim(site *tree, const char *key, const char *sha256, dl_error
     return DL_OK;
 }
 
-/* And the wheels' names, since a page can list each only once. */
+/* Claims each file's address, and each wheel's name too, since a page can list a name only once. */
 static dl_status claim_addresses(site *tree, const dl_lock *lock, dl_error *err)
 {
     DL_EACH (artifact, &lock->artifacts) {

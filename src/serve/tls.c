@@ -11,8 +11,10 @@
 
 #define BUFFER_SIZE (64 * 1024)
 #define TICK_MS 250
-/* How long a client may go on sending once it has its last answer. To close at once would reset the
- * connection, and could lose that answer. */
+/*
+ * How long to keep reading from a client after its last answer. Closing at once would reset the
+ * connection, and could lose that answer.
+ */
 #define LINGER_MS 2000
 
 typedef struct front front;
@@ -31,7 +33,7 @@ typedef struct {
 } relay;
 
 struct front {
-    dl_arena *arena; /* the accepting thread's */
+    dl_arena *arena; /* used only by the accepting thread */
     const dl_server *server;
     struct MHD_Daemon *daemon;
     SSL_CTX *settings;
@@ -126,7 +128,10 @@ static void run_relay(void *user)
         if (down == FLOW_MOVED || reply->start == reply->end) {
             moved_at = dl_clock_ms();
         } else if (dl_clock_ms() - moved_at > patience) {
-            break; /* the client takes no more, and the daemon cannot tell us so past the rest */
+            /*
+             * The client has stopped reading, and the daemon's close is stuck behind unsent data.
+             */
+            break;
         }
         if (up != FLOW_MOVED && down != FLOW_MOVED) {
             dl_socket_wait(interests, DL_COUNT(interests), TICK_MS);
@@ -165,8 +170,8 @@ static void admit(front *self, const dl_accepted *client)
     dl_arena *arena = dl_arena_new();
     relay *next = DL_NEW(arena, relay);
     *next = (relay){.arena = arena, .front = self, .outer = client->socket, .inner = ends[0]};
-    dl_error ignored; /* as when the daemon has no room for one more */
-    /* The daemon closes its end, even where it fails. */
+    dl_error ignored; /* just drop the client, as when the daemon is full */
+    /* The daemon closes its end of the pair even if this fails. */
     if (MHD_add_connection(self->daemon, (MHD_socket)ends[1], (const void *)client->address,
                            (socklen_t)client->address_size) == MHD_YES &&
         dl_thread_start(arena, run_relay, next, &next->thread, &ignored) == DL_OK) {
@@ -188,7 +193,7 @@ static void accept_clients(void *user)
         if (is_due && dl_socket_accept(self->listener, &client)) {
             admit(self, &client);
         } else if (is_due) {
-            dl_sleep_ms(10); /* such as with no descriptor left */
+            dl_sleep_ms(10); /* accept failed, perhaps for lack of descriptors */
         }
         join_relays(self, false);
     }
@@ -244,7 +249,7 @@ static dl_status use_certificates(SSL_CTX *settings, const char *path, dl_error 
         SSL_CTX_add1_chain_cert(settings, issuer);
         X509_free(issuer);
     }
-    ERR_clear_error(); /* the end of the text counts as one */
+    ERR_clear_error(); /* reaching the end of the text leaves an error */
     return DL_OK;
 }
 

@@ -1,4 +1,4 @@
-/* TLS in front of libmicrohttpd, whose own needs GnuTLS. */
+/* TLS in front of libmicrohttpd, whose built-in TLS would need GnuTLS. */
 #ifndef DLENV_SRC_SERVE_TLS_H
 #define DLENV_SRC_SERVE_TLS_H
 

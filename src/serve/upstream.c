@@ -1,12 +1,14 @@
-/* Small replies of the sources. Each is kept in the home, asked for again once it has expired, and
- * served however old while its source does not answer. */
+/*
+ * Small replies from the sources. Each is cached in the home and requested again once it has
+ * expired. An expired one is still served while its source does not answer.
+ */
 #include <time.h>
 
 #include "dlenv/index.h"
 #include "dlenv/net/links.h"
 #include "server.h"
 
-/* With an old copy at hand, a client is not kept waiting for longer than this. */
+/* How long a client waits for a fresh copy before it gets the expired one. */
 #define STALE_AFTER_MS 3000
 #define WAIT_MS 1000
 #define FIELDS 8
@@ -17,7 +19,7 @@ typedef struct {
     const char *name;
     producer produce;
     bool keeps_absence;
-    bool fixed_by_digest; /* it cannot change where the file's digest is known */
+    bool fixed_by_digest; /* never expires if the file's digest is known */
 } kind;
 
 static const char *key_of(dl_arena *arena, const kind *what, const listed_file *file)
@@ -26,7 +28,7 @@ static const char *key_of(dl_arena *arena, const kind *what, const listed_file *
                      file->name, dl_or(file->sha256, ""));
 }
 
-/* Whether there is a copy. */
+/* Loads the cached copy, or the cached absence, into `kept`. False if there is neither. */
 static bool recall(dl_arena *arena, dl_server *server, const kind *what, const listed_file *file,
                    document *kept)
 {
@@ -117,7 +119,10 @@ static void set_text(document *made, const char *text)
     *made = (document){.found = true, .body = text, .size = strlen(text)};
 }
 
-/* Index pages: a line for each file, which is far quicker to read again than HTML or JSON. */
+/*
+ * Index pages. They are cached as a line for each file, which is far quicker to read than HTML or
+ * JSON.
+ */
 
 /* "=" marks a value, so that an empty one differs from none. */
 static void put_field(dl_buf *lines, const char *value, char end)
@@ -147,7 +152,7 @@ static void put_listing(dl_buf *lines, const dl_index_file *listing)
     }
 }
 
-/* The strings point into `text`, which it cuts up. */
+/* Parses the cached lines in place: the strings point into `text`. */
 static listed_files read_listings(dl_arena *arena, const listed_file *page, char *text)
 {
     listed_files files = {0};
@@ -168,7 +173,7 @@ static listed_files read_listings(dl_arena *arena, const listed_file *page, char
         if (!file.name || !file.path || !field[4] || !dl_parse_u64(field[4], &file.size)) {
             continue;
         }
-        /* A signed link is the server's own, so its file gets an address below its page. */
+        /* A signed link must not reach clients, so its file gets an address below its page. */
         if (listing_is_signed(&file)) {
             const char *path = dl_format(arena, "%s%s/%s", page->path, page->name, file.name);
             file.address = listing_address(arena, page->source, path);
@@ -342,7 +347,9 @@ dl_status upstream_page(request *req, const listed_file *page, document *found, 
     return obtain(req, &what, page, found, err);
 }
 
-/* A channel's repodata, which the home keeps apart. Its document says only when it was asked for.
+/*
+ * A channel's repodata. The home caches that separately, so its document here only records when it
+ * was requested.
  */
 
 static dl_status produce_repodata(flight *self, dl_fetcher *fetcher, document *made, dl_error *err)
@@ -411,7 +418,7 @@ dl_status upstream_repo(request *req, const dl_hub_spec *spec, bool ask, dl_hub_
     return DL_OK;
 }
 
-/* The file's `sha256` holds its name in git. */
+/* Here plan.file.sha256 holds the file's git object id. */
 static dl_status produce_git_digest(flight *self, dl_fetcher *fetcher, document *made,
                                     dl_error *err)
 {
@@ -445,7 +452,7 @@ dl_status upstream_git_digest(request *req, const listed_file *file, const char 
     return DL_OK;
 }
 
-/* What a planner needs of a file, without the file. */
+/* A file's metadata and size, which a planner needs without downloading the file. */
 
 static void renew_link(dl_fetcher *fetcher, const listed_file *file)
 {

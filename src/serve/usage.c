@@ -179,7 +179,7 @@ static void forget(usage *counts, const char *sha256)
     dl_mutex_unlock(counts->mutex);
 }
 
-/* Adds what went to the job's totals. */
+/* Removes the victims, and adds what was freed to the job's totals. */
 static dl_status remove_victims(usage *counts, const dl_map *victims, eviction *job, dl_error *err)
 {
     DL_SCRATCH(scratch);
@@ -231,7 +231,7 @@ dl_status usage_evict(usage *counts, uint64_t limit, uint64_t *evicted, dl_error
     return status;
 }
 
-/* Those that are under way are held, and so stay. */
+/* Removes abandoned partial downloads. Those in progress are held, so they stay. */
 static dl_status remove_partials(usage *counts, eviction *job, dl_error *err)
 {
     DL_SCRATCH(scratch);

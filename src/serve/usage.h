@@ -6,27 +6,29 @@
 
 typedef struct usage usage;
 
-/* Recalls what usage_save wrote to the home. */
+/* Loads what usage_save wrote to the home. */
 usage *usage_open(dl_arena *arena, inventory *all) DL_NONNULL;
 void usage_save(usage *counts);
 
 void usage_count(usage *counts, const char *sha256);
 uint64_t usage_requests(usage *counts, const char *sha256);
-/* A file that has just come goes last, for `grace_ms`; with `pinned` not at all. */
+/* For `grace_ms`, evicts a new file last or, with `pinned`, not at all. */
 void usage_spare(usage *counts, const char *sha256, uint64_t grace_ms, bool pinned);
 
-/* Removes files until the rest fit in `limit`, or only those are left that must stay: imported
- * ones, and those that a kept lock needs. One thread at a time calls this or the next. */
+/*
+ * Removes files until the rest fit in `limit`. Imported files and those that a kept lock needs
+ * always stay. Only one thread at a time may call this or usage_free.
+ */
 dl_status usage_evict(usage *counts, uint64_t limit, uint64_t *evicted, dl_error *err);
 
 typedef struct {
-    uint64_t needed;        /* no file goes unless this many bytes can */
-    uint64_t wanted;        /* files go until this many have */
-    const dl_strs *sources; /* only their files may go; NULL for any file */
-    uint64_t files, bytes;  /* what went */
+    uint64_t needed;        /* evict nothing unless this many bytes can be freed */
+    uint64_t wanted;        /* evict until this many bytes are freed */
+    const dl_strs *sources; /* evict only these sources' files; NULL for any */
+    uint64_t files, bytes;  /* result: what was freed */
 } eviction;
 
-/* Frees the disk of abandoned downloads, and then of files in the same order. */
+/* Removes abandoned downloads, then evicts files in the same order as usage_evict. */
 dl_status usage_free(usage *counts, eviction *job, dl_error *err);
 
 #endif
