@@ -23,8 +23,8 @@ static size_t depth_of(const char *path)
     return depth;
 }
 
-/* Packages for Linux hold names such as aux.py and App::Cpan.3, so Windows' rules count only for
- * Windows. */
+/* Returns why `name` is not allowed, or NULL. Windows' naming rules apply only when `os` is
+ * Windows, since Linux packages hold names such as aux.py and App::Cpan.3. */
 static const char *name_fault(const char *name, dl_os os)
 {
     size_t depth = 0;
@@ -73,7 +73,7 @@ static const char *link_fault(const char *path, const char *target, dl_os os)
     dl_strs parts = dl_fields(scratch, target, "/");
     DL_EACH (part, &parts) {
         if (dl_eq(*part, "..")) {
-            /* After a name, which may be a link itself, `..` could lead anywhere. */
+            /* Refuse `..` after a name: that name may itself be a link, and lead anywhere. */
             if (descended || depth-- == 0) {
                 return "links to a place outside the archive";
             }
@@ -99,7 +99,7 @@ dl_status dl_refuse(const dl_admission *self, const char *name, const char *faul
     return dl_hint(err, "nothing of it was installed; get this file from its publisher");
 }
 
-/* Without the "./" and the final "/" that tar programs add. "" is the archive's root. */
+/* Strips the leading "./" and trailing "/" that tar programs add. The archive's root becomes "". */
 static const char *tidy(dl_arena *arena, const char *name)
 {
     while (dl_starts(name, "./")) {
@@ -109,7 +109,7 @@ static const char *tidy(dl_arena *arena, const char *name)
     return dl_strndup(arena, name, length > 1 && name[length - 1] == '/' ? length - 1 : length);
 }
 
-/* Windows takes names in any letter case for the same. */
+/* Returns the key of `path` in `by_name`: lower case for Windows, which ignores letter case. */
 static const char *key_of(const dl_admission *self, dl_arena *arena, const char *path)
 {
     if (self->os == DL_WINDOWS) {
@@ -131,7 +131,7 @@ static const char *describe_hard_link(const dl_admission *self, dl_arena *scratc
     return NULL;
 }
 
-/* Fills in all but the path, or gives the fault. */
+/* Fills in `member` from its header, except the path. Returns why it is refused, or NULL. */
 static const char *describe(const dl_admission *self, dl_arena *scratch,
                             struct archive_entry *header, dl_member *member)
 {
@@ -141,7 +141,7 @@ static const char *describe(const dl_admission *self, dl_arena *scratch,
         return describe_hard_link(self, scratch, to, member);
     }
     switch (archive_entry_filetype(header)) {
-    case AE_IFDIR: /* setgid on a folder is common, and no folder's mode is kept */
+    case AE_IFDIR: /* no setgid check: it is common on folders, and their modes are not kept */
         entry->kind = DL_DIRECTORY;
         return NULL;
     case AE_IFLNK:

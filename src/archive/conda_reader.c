@@ -1,4 +1,5 @@
-/* A .tar.bz2 is one tar. A .conda is a zip that stores two, info-*.tar.zst and pkg-*.tar.zst. */
+/* Reading a conda package. A .tar.bz2 is one tar. A .conda is a zip that stores two tars,
+ * info-*.tar.zst and pkg-*.tar.zst. */
 #include "admit.h"
 #include "dlenv/archive/stream.h"
 #include "zip.h"
@@ -10,11 +11,11 @@ struct dl_conda_reader {
     const char *path;
     DL_VEC(dl_zip_span) tars;
     size_t next_tar;
-    dl_arena *tar_arena; /* holds `reader` */
+    dl_arena *tar_arena; /* owns `reader` */
     dl_reader *reader;   /* NULL between two tars */
     dl_admission admission;
     const dl_entry *current;
-    uint64_t left; /* of its bytes */
+    uint64_t left; /* unread bytes of `current` */
     char *block;
 };
 
@@ -77,7 +78,7 @@ dl_status dl_conda_reader_open(dl_arena *arena, const char *path, dl_os os,
     return find_tars(self, err);
 }
 
-/* *header is NULL after the last tar. */
+/* Reads the next header, opening each tar in turn. *header is NULL after the last tar. */
 static dl_status next_header(dl_conda_reader *self, struct archive_entry **header, dl_error *err)
 {
     *header = NULL;

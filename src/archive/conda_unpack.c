@@ -1,9 +1,9 @@
-/* Unpacking a conda package. An environment has many, so each gets one thread. */
+/* Unpacking a conda package, on one thread: an environment's many packages run in parallel. */
 #include "dlenv/archive/stream.h"
 
 typedef struct {
-    size_t index;      /* of its entry */
-    const char *first; /* the file that has the bytes */
+    size_t index;      /* the link's position in `entries` */
+    const char *first; /* the path of the file that it links to */
 } hard_link;
 
 typedef struct {
@@ -12,13 +12,14 @@ typedef struct {
     bool durable;
     dl_conda_reader *reader;
     dl_entries *entries;
-    dl_map folders; /* those that are made */
+    dl_map folders; /* the folders created so far */
     DL_VEC(hard_link) links;
     dl_sha256 *hash;
     dl_file *file;
 } unpacking;
 
-/* The recipe, tests and licences are often more files than the package itself. */
+/* Skips info/, except for the files that dlenv reads. The recipe, tests and licences there often
+ * outnumber the package's own files. */
 static bool is_wanted(const char *path)
 {
     static const char *const read[] = {"info/paths.json", "info/link.json", "info/files",
@@ -43,7 +44,8 @@ static dl_status make_parent(unpacking *self, const char *name, dl_error *err)
     return dl_make_dir(dl_path_join(scratch, self->dir, folder), err);
 }
 
-/* The names in a package differ, so only the file system can take two for one. */
+/* Explains a failure to create `path`. A package's names are unique, so if the path exists already,
+ * the file system must be ignoring letter case. */
 static dl_status explain_clash(const unpacking *self, const char *name, const char *path,
                                dl_error *err)
 {
@@ -80,7 +82,7 @@ static dl_status write_file(unpacking *self, dl_entry *entry, dl_error *err)
     if (entry->size < DL_LARGE_FILE) {
         return dl_file_close(self->file, err);
     }
-    if (self->durable || dl_host_os() == DL_WINDOWS) { /* which cannot flush a whole disk */
+    if (self->durable || dl_host_os() == DL_WINDOWS) { /* Windows cannot flush a whole disk later */
         DL_TRY(dl_file_sync(self->file, err));
     }
     dl_file_start_sync(self->file);
@@ -108,14 +110,14 @@ static dl_status write_files(unpacking *self, dl_error *err)
         DL_TRY(make_parent(self, entry.path, err));
         if (same_as) {
             DL_PUSH(self->scratch, &self->links, (hard_link){self->entries->len, same_as->path});
-        } else if (entry.kind == DL_REGULAR) { /* of a symbolic link, the entry says all */
+        } else if (entry.kind == DL_REGULAR) { /* a symbolic link is only listed */
             DL_TRY(write_file(self, &entry, err));
         }
         DL_PUSH(self->arena, self->entries, entry);
     }
 }
 
-/* Each becomes a copy, so that an edit to one leaves the other alone. */
+/* Writes each hard link as a copy, so that editing one file does not change the other. */
 static dl_status copy_hard_links(unpacking *self, dl_error *err)
 {
     dl_map by_path = {0};

@@ -1,4 +1,4 @@
-/* One member of a zip, in memory. */
+/* Reading one member of a zip into memory. */
 #include "reader.h"
 
 #define BLOCK ((size_t)64 << 10)
@@ -43,7 +43,8 @@ dl_status dl_zip_read_member(dl_arena *arena, const char *path, const char *patt
     dl_buf member = {.arena = arena};
     dl_status status = read_member(path, pattern, limit, &member, err);
     if (status == DL_EINTEGRITY) {
-        return err->status = DL_EUSAGE; /* no digest was promised: it is just the wrong file */
+        /* With no expected digest, a bad zip is the user's mistake. */
+        return err->status = DL_EUSAGE;
     }
     *bytes = member.data;
     if (size) {

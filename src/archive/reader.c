@@ -17,7 +17,7 @@ static la_ssize_t read_block(struct archive *archive, void *user, const void **b
                         &reader->io) != DL_OK) {
         return ARCHIVE_FATAL;
     }
-    if (reader->meter) { /* parts of a zip are read twice */
+    if (reader->meter) { /* capped at the size, since parts of a zip are read twice */
         uint64_t more = DL_MIN(got, reader->size - reader->counted);
         reader->counted += more;
         reader->meter->advance(reader->meter->user, more);
@@ -61,7 +61,8 @@ static dl_status failure(const dl_reader *reader, dl_error *err)
                    dl_or(reason, "it is cut short"));
 }
 
-/* A filter that libarchive was built without would run an outside program, so it is left out. */
+/* Enables tar and the built-in decompressors. For one that libarchive was built without, it would
+ * run an external program. */
 static void support_tar(struct archive *archive)
 {
     archive_read_support_format_tar(archive);
@@ -132,7 +133,8 @@ dl_status dl_reader_next(dl_reader *reader, struct archive_entry **entry, dl_err
         *entry = NULL;
         return DL_OK;
     }
-    /* A warning is about a name's encoding or an attribute, and names are checked on their own. */
+    /* Ignore warnings: they concern attributes or a name's encoding, and names are checked
+     * later. */
     if (result == ARCHIVE_OK || result == ARCHIVE_WARN) {
         return DL_OK;
     }

@@ -97,7 +97,7 @@ dl_status dl_tar_write(const char *path, const char *root, const char *top, cons
     self->block = dl_alloc(scratch, BLOCK, 1);
     self->archive = dl_allocated(archive_write_new());
     dl_defer(scratch, release_archive, self->archive);
-    archive_write_set_format_gnutar(self->archive); /* which stores names as they are */
+    archive_write_set_format_gnutar(self->archive); /* GNU tar stores names unconverted */
     archive_write_open(self->archive, self, NULL, write_block, NULL);
     DL_EACH (name, names) {
         DL_TRY(add_file(self, dl_path_join(scratch, root, *name), dl_path_join(scratch, top, *name),

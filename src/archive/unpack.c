@@ -10,7 +10,7 @@ typedef struct {
     dl_admission admission;
     dl_reader *reader;
     dl_writer *writer;
-    /* The hashing thread's result. */
+    /* The hashing thread's result: whether the digest check failed, and why. */
     atomic_bool rejected;
     dl_error verdict;
 } unpacking;
@@ -87,7 +87,7 @@ static dl_status read_all(unpacking *self, dl_error *err)
     return DL_OK;
 }
 
-/* Links come last, so that nothing is ever written through one. */
+/* Creates a symbolic or hard link. Links are made last, so that no file is written through one. */
 static dl_status make_link(const unpacking *self, dl_member *member, dl_error *err)
 {
     DL_SCRATCH(scratch);
@@ -127,12 +127,12 @@ static dl_status unpack(unpacking *self, const dl_meter *meter, dl_error *err)
     DL_TRY(dl_thread_start(scratch, hash_archive, self, &hasher, err));
     dl_status status = extract(self, meter, err);
     dl_thread_join(hasher);
-    if (self->rejected) { /* which explains any other failure too */
+    if (self->rejected) { /* report a wrong digest first: it explains any other failure */
         *err = self->verdict;
         return dl_failure(err->status);
     }
     DL_TRY(status);
-    /* The two threads read separately, so they must have seen the same file. */
+    /* The two threads read the file separately, so check that it did not change meanwhile. */
     dl_stat after = dl_stat_path(self->path);
     if (after.mtime_ns != before.mtime_ns || after.size != before.size) {
         return dl_fail(err, DL_EINTEGRITY, "%s changed while it was being read", self->path);

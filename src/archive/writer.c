@@ -16,11 +16,11 @@ struct dl_writer {
     dl_mutex *mutex;
     dl_cond *changed;
     slot ring[SLOTS];
-    uint64_t queued, written; /* blocks */
+    uint64_t queued, written; /* counts of blocks */
     bool finished;
     dl_status status;
     dl_error err;
-    /* The thread's own: */
+    /* Used only by the writing thread: */
     dl_sha256 *hash;
     dl_arena *file_arena;
     dl_file *file;

@@ -10,12 +10,12 @@ typedef struct dl_writer dl_writer;
 
 /* Writes below `dir`. Call dl_writer_finish before the arena is freed. */
 dl_status dl_writer_start(dl_arena *arena, const char *dir, dl_writer **writer, dl_error *err);
-/* Waits for a free block. Fails once a write has. */
+/* Waits for a free block to fill. Fails if an earlier write has failed. */
 dl_status dl_writer_block(dl_writer *writer, char **block, dl_error *err);
-/* Queues that block as the next bytes of `entry`. A short block ends the file, and then `hex` gets
- * its digest. Both must last until dl_writer_finish. */
+/* Queues the block from dl_writer_block as the next bytes of `entry`. A short block ends the file,
+ * and `hex` then receives its digest. `entry` and `hex` must stay valid until dl_writer_finish. */
 void dl_writer_queue(dl_writer *writer, const dl_entry *entry, size_t size, char *hex);
-/* Waits for all that is queued. */
+/* Waits until every queued block is written, and returns the first write error. */
 dl_status dl_writer_finish(dl_writer *writer, dl_error *err);
 
 #endif

@@ -8,25 +8,25 @@
 #define INPUT_SIZE ((size_t)128 << 10)
 #define CACHED_BLOCKS 6
 #define CHECKPOINTS 32
-/* A crafted file could otherwise have the cursor go back and forth for hours. */
+/* These limit the total inflating, or a crafted file could keep the cursor seeking for hours. */
 #define MOST_PASSES 4
 #define SPARE_BLOCKS 256
 
 typedef struct {
     struct inflate_state state;
-    uint64_t input; /* the next packed byte, from the member's start */
-    uint64_t block; /* the next block that it gives */
+    uint64_t input; /* offset of the next compressed byte, from the member's start */
+    uint64_t block; /* number of the next block to be inflated */
 } position;
 
 typedef struct {
-    uint64_t number, last_use; /* a `last_use` of 0 is for an empty one */
+    uint64_t number, last_use; /* `last_use` is 0 in an empty cache slot */
     char bytes[BLOCK_SIZE];
 } block;
 
 struct dl_zip_cursor {
     const dl_zip *zip;
     const dl_zip_record *record;
-    uint64_t start;    /* of the packed bytes */
+    uint64_t start;    /* file offset of the compressed bytes */
     uint64_t interval; /* blocks between checkpoints */
     uint64_t budget;   /* blocks that may still be inflated */
     uint64_t clock;
@@ -67,7 +67,7 @@ static size_t block_size(const dl_zip_cursor *self, uint64_t number)
     return (size_t)DL_MIN(self->record->size - number * BLOCK_SIZE, BLOCK_SIZE);
 }
 
-/* The input buffer is not saved, so a checkpoint gives back what it has not used of that. */
+/* The input buffer is not saved, so the checkpoint's offset is rewound by the unused input. */
 static void save_checkpoint(dl_zip_cursor *self)
 {
     position *saved = &self->checkpoints[self->saved++];

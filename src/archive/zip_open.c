@@ -82,7 +82,7 @@ static dl_status refuse(const dl_zip *zip, const char *name, const char *fault, 
     return dl_hint(err, "nothing of it was installed; get this file from its publisher");
 }
 
-/* Gives each record a terminated name. */
+/* Parses the central directory and checks each file in it. Names become NUL-terminated copies. */
 static dl_status read_records(dl_arena *arena, const dl_zip *zip, records *files, dl_error *err)
 {
     DL_SCRATCH(scratch);

@@ -4,7 +4,7 @@
 
 #include "zip.h"
 
-/* Both stay in the processor's cache between the read, the hash and the write. */
+/* Small enough that both buffers stay in the CPU cache between the read, the hash and the write. */
 #define INPUT_SIZE ((size_t)128 << 10)
 #define OUTPUT_SIZE ((size_t)256 << 10)
 
@@ -24,7 +24,7 @@ typedef struct {
     const dl_zip *zip;
     const dl_entry *entry;
     const dl_sink *sink;
-    const dl_sink *packed; /* or NULL */
+    const dl_sink *packed; /* receives the compressed bytes; may be NULL */
     dl_zip_span unread;
     uint64_t limit, total;
     uint32_t crc;
@@ -97,7 +97,7 @@ static dl_status inflate_member(reading *self, dl_error *err)
         }
         DL_TRY(deliver(self, self->buffers->output, made, err));
     }
-    /* Whoever takes the packed bytes would read those after the stream's end as something else. */
+    /* Refuse bytes after the deflate stream's end: the `packed` sink would misread them. */
     if (self->packed &&
         (self->unread.size > 0 || state->avail_in > 0 || state->read_in_length >= 8)) {
         return member_damaged(self, err);

@@ -42,7 +42,8 @@ dl_zip_span dl_zip_parse_end64(const char *record)
     return (dl_zip_span){zip_number(record + 48, 8), zip_number(record + 40, 8)};
 }
 
-/* A field that is all ones has its value in the Zip64 extra field, in this order. */
+/* A field that is all ones has its real value in the Zip64 extra field, in the order of
+ * `fields`. */
 static void read_zip64(const char *extra, size_t left, dl_zip_record *record)
 {
     uint64_t *fields[] = {&record->size, &record->packed.size, &record->packed.offset};

@@ -11,7 +11,7 @@ static la_ssize_t append(struct archive *writer, void *out, const void *bytes, s
     return (la_ssize_t)size;
 }
 
-/* Writing to memory fails only when there is none. */
+/* Results are not checked: writing to a buffer can fail only by running out of memory. */
 void dl_zip_write_single(dl_buf *out, const char *name, const char *text)
 {
     struct archive *writer = dl_allocated(archive_write_new());

@@ -14,7 +14,7 @@ dl_status dl_zstd_expand(const char *bytes, size_t size, const char *what, const
     struct archive *stream = dl_allocated(archive_read_new());
     struct archive_entry *entry = NULL;
     dl_defer(scratch, release, stream);
-    if (archive_libzstd_version()) { /* else libarchive would run an outside program */
+    if (archive_libzstd_version()) { /* otherwise libarchive would run an external program */
         archive_read_support_filter_zstd(stream);
     }
     archive_read_support_format_raw(stream);

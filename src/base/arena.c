@@ -1,8 +1,8 @@
-/* Small allocations are cut from chunks, since musl's malloc is slow. Large ones and growing arrays
- * are each a malloc on a list, so that they can be resized. */
+/* Small allocations are cut from chunks, since musl's malloc is slow. Large allocations and growing
+ * arrays each get their own malloc, kept on a list, so that they can be resized. */
 #include "dlenv/base.h"
 
-/* AddressSanitizer sees the bounds of whole mallocs only. */
+/* Use no chunks under AddressSanitizer, which checks only the bounds of whole mallocs. */
 #ifdef __SANITIZE_ADDRESS__
 #define SMALL 0
 #elif defined(__has_feature)

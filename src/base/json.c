@@ -1,6 +1,6 @@
 #include "dlenv/base.h"
 
-/* A value of two bytes takes a hundred in memory, so a limit on bytes is not enough. */
+/* Limits the number of values: two bytes of JSON can take a hundred bytes of memory. */
 #define MOST_VALUES 2000000
 
 static void release(void *json)
@@ -8,7 +8,7 @@ static void release(void *json)
     cJSON_Delete(json);
 }
 
-/* An upper bound, since it counts inside strings too. */
+/* Returns an upper bound on the number of values: punctuation inside strings is counted too. */
 static size_t count_values(const char *text)
 {
     size_t count = 0;
@@ -57,8 +57,8 @@ dl_status dl_json_check_format(const cJSON *json, int newest, const char *what, 
 
 char *dl_json_print(dl_arena *arena, const cJSON *json)
 {
-    /* cJSON indents with tabs, and escapes every tab inside a string. It leaves DEL and the C1
-     * codes, which a terminal would act on. */
+    /* Replace cJSON's layout tabs with spaces (tabs inside strings are already escaped). Also
+     * escape DEL and the C1 codes, which cJSON leaves raw and a terminal would act on. */
     char *printed = dl_allocated(cJSON_Print(json));
     dl_buf out = {.arena = arena};
     for (const char *rest = printed; *rest;) {

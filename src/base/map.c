@@ -3,10 +3,10 @@
 struct dl_map_slot {
     const char *key;
     const void *value;
-    uint64_t hash; /* keys are often long paths that differ only at the end */
+    uint64_t hash; /* compared first, since keys are often long paths with a common prefix */
 };
 
-/* Eight bytes at a time, and the rest by FNV-1a. */
+/* Hashes eight bytes at a time, and the remaining bytes with FNV-1a. */
 static uint64_t hash_of(const char *key)
 {
     uint64_t hash = 0xCBF29CE484222325U;

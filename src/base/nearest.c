@@ -54,7 +54,7 @@ dl_strs dl_nearest(dl_arena *arena, const char *text, const dl_strs *candidates,
         while (wanted[shared] && wanted[shared] == candidate[shared]) {
             shared++;
         }
-        /* What was typed may be just the start of a name. */
+        /* A candidate that starts with the typed text counts as an exact match. */
         size_t distance = shared > 0 && !wanted[shared] ? 0 : edit_distance(wanted, candidate);
         DL_PUSH(scratch, &ranks, (ranked){distance, shared, i});
     }

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-/* Of a message's bytes, those that are kept for naming the problems that do not fit. */
+/* Bytes of the message reserved for naming the problems whose full text does not fit. */
 #define ROOM_FOR_THE_REST 1000
 
 void dl_problems_add(dl_arena *arena, dl_problems *problems, const char *subject,

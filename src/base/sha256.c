@@ -7,7 +7,7 @@ static void release(void *context)
     EVP_MD_CTX_free(context);
 }
 
-/* Hashing fails only without memory. */
+/* Aborts on failure: hashing can fail only by running out of memory. */
 static void require(int succeeded)
 {
     if (!succeeded) {

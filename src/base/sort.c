@@ -1,4 +1,4 @@
-/* A merge sort. musl's qsort takes a tenth of an install from the cache. */
+/* A merge sort, because musl's qsort would take a tenth of the time of a cached install. */
 #include "dlenv/base.h"
 
 typedef struct {

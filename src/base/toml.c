@@ -4,24 +4,24 @@
 #include "toml_scalar.h"
 
 #define MAX_DEPTH 64
-/* A value of two bytes takes eighty in memory, so a limit on bytes is not enough. */
+/* Limits the number of values: two bytes of TOML can take eighty bytes of memory. */
 #define MAX_VALUES 2000000
-/* A smaller table is searched from its start. */
+/* A table with this many keys gets a hash map; a smaller one is searched linearly. */
 #define MAPPED_FROM 16
 #define BARE_KEY "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-"
 
-/* What may be added to a table or array later depends on what made it. */
+/* How a table or array was created, which decides what may be added to it later. */
 enum {
-    BY_VALUE,         /* key = {...} or key = [...]: nothing */
+    BY_VALUE,         /* key = {...} or key = [...]; nothing may be added */
     BY_HEADER,        /* [key] or [[key]] */
-    BY_LONGER_HEADER, /* [key.more], so [key] may still come */
+    BY_LONGER_HEADER, /* [key.more]; a [key] header may still follow */
     BY_DOTTED_KEY,    /* key.more = ... */
 };
 
 typedef struct {
     dl_arena *arena;
     const char *file, *at;
-    const char *counted; /* `line` is the line of this place */
+    const char *counted; /* newlines before this position are counted in `line` */
     size_t line, values;
     dl_error *err;
 } parser;
@@ -41,7 +41,7 @@ static size_t current_line(parser *p)
 
 static dl_status invalid(parser *p, const char *fault)
 {
-    /* These cannot be seen in an editor. */
+    /* If the parser stopped at a character that editors do not show, name that as the fault. */
     if (*p->at == '\r') {
         fault = "a line ends in CR alone";
     } else if (dl_starts(p->at, "\xC2\xA0")) {
@@ -114,7 +114,7 @@ const dl_toml *dl_toml_find(const dl_toml *table, const char *keys)
     return table;
 }
 
-/* The member starts as an empty table. */
+/* Appends a member to `parent`. The member starts as an empty table. */
 static dl_status add_member(parser *p, dl_toml *parent, const char *key, unsigned made_by,
                             dl_toml **added)
 {
@@ -204,7 +204,7 @@ static dl_status parse_pair(parser *p, dl_toml *table, size_t depth)
     return parse_value(p, value, depth);
 }
 
-/* Of an array or an inline table, after its opening bracket. */
+/* Parses the members of an array or an inline table, starting after its opening bracket. */
 static dl_status parse_members(parser *p, dl_toml *parent, size_t depth)
 {
     bool is_array = parent->type == DL_TOML_ARRAY;
@@ -247,7 +247,7 @@ static dl_status parse_value(parser *p, dl_toml *value, size_t depth)
     return invalid(p, fault);
 }
 
-/* After the first `[`. Gives the table that the following pairs belong to. */
+/* Parses a header after its first `[`. *opened is the table that receives the following pairs. */
 static dl_status parse_header(parser *p, dl_toml *root, dl_toml **opened)
 {
     bool of_array = take(p, '[');

@@ -26,7 +26,7 @@ static bool take_word(const char **at, const char *word)
     return found;
 }
 
-/* Exactly `count` digits, whose value is at most `most`. */
+/* Reads exactly `count` digits. Returns false if some are missing or the value exceeds `most`. */
 static bool take_field(const char **at, size_t count, int base, unsigned long most,
                        unsigned long *value)
 {
@@ -59,7 +59,7 @@ static void put_utf8(dl_buf *out, unsigned long code)
     }
 }
 
-/* *at is after the backslash. */
+/* Decodes the escape at *at, which points after the backslash. Returns the fault, or NULL. */
 static const char *take_escape(const char **at, bool multiline, dl_buf *out)
 {
     static const char letters[] = "btnfre\"\\", meanings[] = "\b\t\n\f\r\x1b\"\\";
@@ -110,7 +110,7 @@ const char *toml_take_string(dl_arena *arena, const char **at, bool may_span_lin
             break;
         }
         if (**at == *quote) {
-            /* Up to two more may stand before the three that close it. */
+            /* Up to two literal quotes may come before the three that close the string. */
             size_t marks = strspn(*at, quote);
             marks = DL_MIN(marks, 5);
             dl_buf_add(&out, *at, marks >= 3 ? marks - 3 : marks);

@@ -3,16 +3,16 @@
 
 #include "dlenv/base/toml.h"
 
-/* Each moves *at past what it read, or to the fault. It returns NULL, or the fault as static text.
- */
+/* The toml_take_ functions advance *at past what they read and return NULL. On an error they leave
+ * *at at the fault, and return its description as static text. */
 
 /* *at is on the opening quotation mark. */
 const char *toml_take_string(dl_arena *arena, const char **at, bool may_span_lines,
                              const char **text);
-/* A boolean, number, date or time. */
+/* Reads a boolean, number, date or time. */
 const char *toml_take_scalar(dl_arena *arena, const char **at, dl_toml *value);
 
-/* One that neither a string nor a comment may hold as it is. The end of the text counts. */
+/* Whether `c` is a control character, which strings and comments may not hold. True for NUL. */
 bool toml_is_control(char c);
 
 #endif

@@ -1,7 +1,8 @@
-/* One pass over a whole binary, for its GPU code and the names of NVIDIA's libraries.
+/* Scans a whole binary in one pass, for its GPU code and the names of NVIDIA's libraries.
  *
- * NVIDIA does not document a fat binary's layout, so what does not parse counts as unknown. The
- * containers are found by their magic number, since a file's list of sections comes last. */
+ * NVIDIA does not document the fat binary layout, so anything that fails to parse is reported as
+ * unknown. Containers are found by their magic number, since the section table is at the file's
+ * end. */
 #include <ctype.h>
 
 #include "image.h"
@@ -15,8 +16,8 @@
 enum { CONTAINER_HEADER_SIZE = 16, CONTAINER_ALIGNMENT = 8, SMALLEST_ENTRY = 48 };
 enum { CODE_PTX = 1, CODE_MACHINE = 2 };
 enum { FLAG_SPECIFIC = 0x100000, FLAG_FAMILY = 0x200000 };
-/* PTX 7.0 came with CUDA 11.0, and their numbers have risen together since, but for a step in
- * PTX 8. */
+/* PTX 7.0 came with CUDA 11.0, and the two versions have risen in step since, except within PTX
+ * 8. */
 enum { PTX_TO_CUDA = 4, OLDEST_PTX = 7, NEWEST_PTX = 20 };
 
 static void add_once(dl_arena *arena, dl_strs *list, const char *text, size_t most)
@@ -67,12 +68,12 @@ static void read_entry(image *in, dl_binary_contents *found, uint64_t entry)
     }
 }
 
-/* Gives the offset at which the search goes on. */
+/* Reads the fat binary container at `start`. Returns the offset at which to resume scanning. */
 static uint64_t read_container(image *in, dl_binary_contents *found, uint64_t start)
 {
     uint64_t size = image_number(in, start + 8, 8);
     uint64_t at = start + CONTAINER_HEADER_SIZE;
-    /* The CUDA runtime's own code holds the magic number too. */
+    /* Check the header, since the magic number also occurs in the CUDA runtime's own code. */
     if (image_number(in, start + 4, 2) != 1 ||
         image_number(in, start + 6, 2) != CONTAINER_HEADER_SIZE || at > in->size ||
         size > in->size - at) {
@@ -96,7 +97,7 @@ static bool is_name_character(char c)
     return isalnum((unsigned char)c) || c == '_' || c == '.';
 }
 
-/* Takes the string around the `.so.` or `.dll` at `dot`, if that is just a library's name. */
+/* Records the string around the `.so.` or `.dll` at `dot`, if it is an NVIDIA library's name. */
 static void read_name(image *in, dl_binary_contents *found, uint64_t dot)
 {
     char text[2 * LONGEST_NAME + 1] = "";
@@ -116,7 +117,7 @@ static void read_name(image *in, dl_binary_contents *found, uint64_t dot)
     }
 }
 
-/* `bytes` goes on for four more than `size`. */
+/* Searches `bytes` for library names. Four bytes beyond `size` must be readable. */
 static void find_names(image *in, dl_binary_contents *found, uint64_t at, const char *bytes,
                        size_t size)
 {

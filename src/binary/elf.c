@@ -1,4 +1,4 @@
-/* ELF64, as the System V ABI lays it out. Like the loader, this goes by the program headers. */
+/* Reading ELF64 (System V ABI). Like the dynamic loader, this uses the program headers. */
 #include "image.h"
 
 enum { HEADER_SIZE = 64, DYNAMIC_ENTRY_SIZE = 16, NOTE_HEADER_SIZE = 12, MOST_NOTES = 16 };
@@ -32,7 +32,7 @@ static dynamic_table read_dynamic_table(dl_arena *arena, const image *in, uint64
     return table;
 }
 
-/* The last one counts. NULL where there is none. */
+/* Returns the last entry with this tag, or NULL. */
 static const dynamic_entry *find_entry(const dynamic_table *table, uint64_t tag)
 {
     const dynamic_entry *found = NULL;
@@ -54,8 +54,8 @@ static dl_strs read_search_path(const image *in, uint64_t offset, const char *or
     return dirs;
 }
 
-/* A chain of libraries (Elf64_Verneed), each with a chain of versions (Elf64_Vernaux). A record
- * gives the distance to the next one, or 0 if it is the last. */
+/* Reads the required symbol versions: a chain of libraries (Elf64_Verneed), each with a chain of
+ * versions (Elf64_Vernaux). Each record holds the distance to the next, or 0 if it is the last. */
 static void read_versions(image *in, uint64_t library, uint64_t strings)
 {
     dl_strs *versions = &in->found.versions;
@@ -111,7 +111,7 @@ static uint64_t padded(uint64_t size)
     return (size + 3) / 4 * 4;
 }
 
-/* A note is the sizes of its owner's name and of its text, a type, and then those two. */
+/* Finds NVIDIA's JSON note. A note is laid out as name size, text size, type, name and text. */
 static void read_compat_note(image *in, image_segment notes)
 {
     uint64_t at = notes.offset;
@@ -135,7 +135,7 @@ void image_read_elf(image *in, const char *origin)
         in->found.arch = "aarch64";
     }
     image_require(in, 0, HEADER_SIZE);
-    /* The section table ends most files, so it shows a copy that lacks only its last bytes. */
+    /* The section table usually comes last, so requiring it detects even a slight truncation. */
     image_require(in, image_number(in, 40, 8), image_number(in, 58, 2) * image_number(in, 60, 2));
 
     uint64_t table = image_number(in, 32, 8);

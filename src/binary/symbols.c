@@ -2,7 +2,7 @@
 #include "image.h"
 
 #define MOST_SYMBOLS 1000000
-/* What the kept names may take in all. A crafted file can use one long string for each. */
+/* Limit on the total size of the kept names: a crafted file can give every symbol a long one. */
 #define MOST_TEXT (32 * DL_MIB)
 
 enum { SECTION_DYNAMIC_SYMBOLS = 11, SYMBOL_SIZE = 24, BINDING_LOCAL = 0, BINDING_GLOBAL = 1 };
@@ -72,7 +72,7 @@ static bool list_pe_symbols(const image *in, symbol_table *table)
             if (table->symbols.len == MOST_SYMBOLS) {
                 return false;
             }
-            /* One that is imported by its number is in no segment, and so has an empty name. */
+            /* An import by ordinal lies in no segment, so its name reads as empty. */
             add_symbol(table, image_offset(in, entry) + HINT_SIZE, true);
         }
     }
@@ -93,7 +93,7 @@ void image_read_symbols(const image *in, bool (*takes)(const char *name), dl_bin
     if (!(is_elf ? list_elf_symbols(in, &table) : list_pe_symbols(in, &table))) {
         return;
     }
-    /* The source may be a compressed stream, which is cheap to read only forwards. */
+    /* Read the names in file order: in a compressed source, only reading forwards is cheap. */
     DL_SORT(&table.symbols, by_offset);
     uint64_t kept = 0;
     DL_EACH (each, &table.symbols) {

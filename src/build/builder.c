@@ -2,10 +2,10 @@
 #include "dlenv/build.h"
 
 #define ASSETS "src/build/assets/"
-/* 2000-01-01. Backends give it to a wheel's members, so that equal sources give equal bytes. */
+/* 2000-01-01. Backends use it as the time of a wheel's members, so that wheels are reproducible. */
 #define BUILD_EPOCH "946684800"
 
-/* All that a build gets of the user's environment. The first change what it makes. */
+/* The only variables that a build inherits. Those in `settings` affect the wheel that it makes. */
 static const char settings[] =
     "CC CXX CFLAGS CXXFLAGS CPPFLAGS LDFLAGS CPATH LIBRARY_PATH PKG_CONFIG_PATH CMAKE_ARGS "
     "CMAKE_PREFIX_PATH NVCC_PREPEND_FLAGS NVCC_APPEND_FLAGS TORCH_CUDA_ARCH_LIST "
@@ -16,7 +16,7 @@ static const char basics[] =
     "ProgramFiles(x86) PROCESSOR_ARCHITECTURE NUMBER_OF_PROCESSORS INCLUDE LIB LIBPATH "
     "DISTUTILS_USE_SDK";
 
-/* Where tools keep logins: below the user's home, and by variable. */
+/* Where tools keep credentials: paths below the user's home, and variables that name such paths. */
 static const char secret_files[] =
     ".netrc .ssh .gnupg .aws .azure .config .docker .kube .gitconfig .git-credentials .pip .pypirc "
     ".condarc .npmrc .cargo/credentials.toml .huggingface .cache/huggingface .modelscope "
@@ -96,7 +96,7 @@ static const char *search_path(const dl_builder *self)
     return dl_join(arena, &folders, (char[]){dl_path_list_separator(), '\0'});
 }
 
-/* Of two values for one name, the later counts. */
+/* Returns a build's whole environment. If a name occurs twice, the later value wins. */
 static dl_strs environment(const dl_builder *self)
 {
     static const char *const private_folders[] = {
@@ -173,7 +173,7 @@ static cJSON *new_step(const dl_builder *self, const char *action)
 
 static void keep_output(dl_builder *self, const char *action, const char *output)
 {
-    dl_error ignored; /* the last lines are shown anyway */
+    dl_error ignored; /* the log is optional: errors show the last lines anyway */
     self->output = output;
     self->transcript.arena = self->arena;
     dl_buf_printf(&self->transcript, "== %s: %s\n%s", self->title, action, output);
@@ -198,7 +198,7 @@ static dl_status run_step(dl_builder *self, const cJSON *step, whose_code code, 
     DL_TRY(dl_remove(result_file, err));
     DL_TRY(dl_write_text(script, dl_embedded_text(ASSETS "backend.py"), err));
     DL_TRY(dl_write_text(step_file, dl_json_print(arena, step), err));
-    /* A version manager's `python3` needs the user's environment to find the interpreter. */
+    /* dlenv's own steps keep the user's environment, which a version manager's `python3` needs. */
     dl_command command = {
         .argv = DL_STRS(arena, dl_path_native(arena, self->python), "-I", script, step_file),
         .output = DL_OUTPUT_MERGE,
