@@ -60,7 +60,8 @@ static void describe_install(dl_buf *out, const dl_lock *lock, bool is_update, b
     }
 }
 
-/* pip lets the last wheel have a path that several share. */
+/* Adds commands that reinstall each wheel that must win a file shared with other wheels, since pip
+ * gives a shared file to the wheel installed last. */
 static void add_winners_steps(dl_arena *arena, const dl_lock *lock, dl_strs *steps)
 {
     dl_strs winners = {0};

@@ -3,7 +3,7 @@
 
 #include "hashing.h"
 
-#define SPARE_ROOM DL_MIB /* for the lists, and the file system's own records */
+#define SPARE_ROOM DL_MIB /* for the file lists, and file system metadata */
 
 static void add_artifacts(dl_draft *draft, dl_artifacts *omitted)
 {
@@ -29,11 +29,11 @@ static void add_artifacts(dl_draft *draft, dl_artifacts *omitted)
     }
 }
 
-/* A file that several locks have is carried once. */
+/* Adds the artifacts of all the fleet's locks. A file that several locks share is added once. */
 static dl_status add_fleets_artifacts(dl_draft *draft, dl_error *err)
 {
     dl_arena *arena = draft->arena;
-    const char *arch_of[2] = {NULL, NULL}; /* by system */
+    const char *arch_of[2] = {NULL, NULL}; /* indexed by dl_os */
     dl_map digests = {0};
     DL_EACH (file, &draft->files) {
         dl_map_put(arena, &digests, file->part.path, file->sha256);
@@ -67,8 +67,8 @@ static dl_status add_fleets_artifacts(dl_draft *draft, dl_error *err)
     return DL_OK;
 }
 
-/* The paths that earlier runs wrote or meant to write, each to its line in the list. No other file
- * is ever removed. */
+/* Maps each path that earlier runs wrote, or meant to write, to its line in SHA256SUMS or the
+ * "incomplete" marker. No other file is ever removed. */
 static dl_map own_paths(dl_arena *arena, const char *dir)
 {
     static const char *const lists[] = {DL_BUNDLE_SUMS, DL_BUNDLE_INCOMPLETE};
@@ -80,7 +80,7 @@ static dl_map own_paths(dl_arena *arena, const char *dir)
         if (dl_read_file(arena, dl_path_join(arena, dir, lists[i]), DL_BUNDLE_LARGEST_LIST, &text,
                          NULL, &unreadable) != DL_OK ||
             !strstr(text, "  " DL_LOCK_FILE)) {
-            continue; /* someone else's list of digests */
+            continue; /* unreadable, or not written by dlenv */
         }
         dl_map_put(arena, &own, lists[i], dir);
         dl_map_put(arena, &own, DL_BUNDLE_SIGNATURE, dir);
@@ -94,7 +94,7 @@ static dl_map own_paths(dl_arena *arena, const char *dir)
     return own;
 }
 
-/* What an earlier run included stays, since the folder may hold the only copy. */
+/* Keeps the files that an earlier run added with --include: the folder may hold the only copy. */
 static dl_status keep_includes(dl_draft *draft, const dl_strs *replaced, dl_error *err)
 {
     dl_arena *arena = draft->arena;
@@ -128,7 +128,8 @@ static dl_status keep_includes(dl_draft *draft, const dl_strs *replaced, dl_erro
     return DL_OK;
 }
 
-/* Where letter case makes no difference, a file keeps the spelling that it has in the folder. */
+/* Returns the bundle path of an included file. If the file system ignores letter case and the file
+ * is already there, its existing spelling is kept. */
 static const char *include_path(const dl_draft *draft, const char *name)
 {
     dl_arena *arena = draft->arena;
@@ -271,7 +272,7 @@ static dl_status find_stale(dl_draft *draft, const dl_map *wanted, dl_error *err
     dl_map own = own_paths(arena, dir);
     dl_strs present = {0}, foreign = {0};
     DL_TRY(dl_bundle_files(arena, dir, false, &present, err));
-    /* A bundle that has lost its SHA256SUMS can still be mended. */
+    /* Recognise a bundle that has lost its SHA256SUMS, so that it can still be repaired. */
     bool was_bundle = dl_strs_has(&present, DL_LOCK_FILE) && dl_strs_has(&present, DL_BUNDLE_SBOM);
     DL_EACH (path, &present) {
         const char *staged = strstr(*path, ".tmp-");
@@ -295,7 +296,7 @@ static dl_status find_stale(dl_draft *draft, const dl_map *wanted, dl_error *err
     return DL_OK;
 }
 
-/* As an earlier run with --link leaves it, and as every run of dlenv 0.1.0 did. */
+/* Whether the file is a hard link into the store, as --link and all runs of dlenv 0.1.0 make. */
 static bool is_linked_to_store(const dl_draft *draft, const dl_draft_file *file)
 {
     DL_SCRATCH(scratch);
@@ -326,7 +327,7 @@ static dl_status survey(dl_draft *draft, dl_error *err)
         }
     }
     DL_TRY(find_stale(draft, &wanted, err));
-    /* An artifact that was found under a stale name, in another letter case, goes with that. */
+    /* If letter case is ignored, removing a stale name can also remove a matching artifact. */
     dl_map going = {0};
     DL_EACH (path, &draft->stale) {
         dl_map_put(scratch, &going, dl_lower(scratch, *path), *path);
@@ -343,7 +344,7 @@ static dl_status survey(dl_draft *draft, dl_error *err)
             }
             file->size = compared->size;
         } else if (file->artifact) {
-            /* It may be a hard link to the blob, which a new time has the store hash again. */
+            /* The damaged file may be a hard link to a blob: a new mtime forces a rehash. */
             dl_error ignored;
             dl_set_mtime(dl_path_join(scratch, dir, file->part.path), DL_BLOB_MTIME + 60, &ignored);
         }

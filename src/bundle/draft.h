@@ -1,4 +1,4 @@
-/* The inside of a dl_draft: what the folder should hold, beside what it holds. */
+/* The private fields of a dl_draft: what the folder should hold, compared with what it does. */
 #ifndef DLENV_SRC_BUNDLE_DRAFT_H
 #define DLENV_SRC_BUNDLE_DRAFT_H
 
@@ -6,7 +6,7 @@
 #include "parts.h"
 
 typedef struct {
-    dl_part part;                /* an artifact's has only the path, until the store gives `from` */
+    dl_part part; /* for an artifact, `from` is unset until it is found in the store */
     const dl_artifact *artifact; /* or NULL */
     const char *sha256;
     uint64_t size;
@@ -21,15 +21,15 @@ struct dl_draft {
     const dl_bundle_options *options;
     DL_VEC(dl_draft_file) files;
     dl_strs stale;  /* an earlier run's files that this bundle lacks */
-    dl_map omitted; /* by digest: what an update leaves out */
+    dl_map omitted; /* the artifacts that an update leaves out, by digest */
     size_t omitted_count;
 };
 
-/* A smaller file is never linked: a copy costs little, and an edit of it reaches nothing else. */
+/* Smaller files are always copied: a copy is cheap, and editing it cannot damage the store. */
 #define SMALLEST_LINKED DL_MIB
 
 bool dl_draft_is_beside_store(const dl_draft *draft);
-/* Refuses to take the place of another stack's bundle, or to delete an only copy. */
+/* Fails if the draft would replace another stack's bundle, or delete a file's only copy. */
 dl_status dl_draft_check_losses(const dl_draft *draft, dl_error *err);
 
 #endif

@@ -42,7 +42,8 @@ static bool runs_on(const dl_lock *lock, const dl_target *machine)
     return is_for_system(lock, machine) && !is_older(driver, lock->min_driver);
 }
 
-/* Higher for a better match. A fleet's locks may differ in any one of these alone. */
+/* Scores how well a lock suits the machine; higher is better. Two locks of a fleet may differ in
+ * just one of these criteria. */
 static int match(const dl_lock *lock, const dl_target *machine)
 {
     DL_SCRATCH(scratch);
@@ -65,7 +66,7 @@ static int match(const dl_lock *lock, const dl_target *machine)
     return score;
 }
 
-/* Of two that match alike, the one for the newer machines has the newer stack. */
+/* Breaks a tie: the lock planned for the newer driver, or else glibc, has the newer stack. */
 static bool is_for_newer(const dl_lock *lock, const dl_lock *other)
 {
     if (!dl_eq(lock->target.driver, other->target.driver)) {
@@ -97,7 +98,7 @@ dl_status dl_fleet_choose(const dl_locks *locks, const dl_target *machine, size_
             best = lock;
         }
     }
-    if (for_system == 1) { /* the install's own checks say best what is wrong with it */
+    if (for_system == 1) { /* take it even if unfit: install's own checks explain a misfit best */
         best = of_system;
     }
     if (!best) {
@@ -125,7 +126,7 @@ static dl_part *find_part(const dl_parts *parts, const char *path)
     return NULL;
 }
 
-/* Each system's programs have their own notices. */
+/* Adds one more system's programs and launcher. Its notices are renamed if they would clash. */
 static bool add_system(dl_arena *arena, const dl_context *context, const dl_target *target,
                        dl_parts *parts)
 {
@@ -141,7 +142,7 @@ static bool add_system(dl_arena *arena, const dl_context *context, const dl_targ
     return has_tools;
 }
 
-/* The locks share each kind's folder, so what describes one must list the files of them all. */
+/* Regenerates the documents in each kind's folder to list every lock's files, as locks share it. */
 static void describe_shared_folders(dl_arena *arena, const dl_locks *locks, dl_parts *parts)
 {
     dl_artifacts all = {0};

@@ -17,7 +17,7 @@ static dl_status compare_one(void *user, size_t index, dl_error *err)
         DL_OK) {
         file->matches = dl_eq(digest, file->sum.sha256);
     } else if (!dl_interrupted()) {
-        dl_warn(all->events, "%s", err->message); /* one bad sector must not hide the next */
+        dl_warn(all->events, "%s", err->message); /* warn and go on, to report every bad file */
     }
     return dl_check_interrupt(err);
 }
@@ -36,7 +36,7 @@ dl_status dl_compare_files(const dl_events *events, const char *dir, dl_comparis
     DL_EACH (file, files) {
         total += file->size;
     }
-    DL_SORT(files, largest_first); /* so that the cores end together */
+    DL_SORT(files, largest_first); /* so that all threads finish at about the same time */
     batch all = {events, dir, files, dl_meter_new(scratch, events, "Verifying", total)};
     return dl_parallel(files->len, dl_cpu_count(), compare_one, &all, err);
 }

@@ -11,7 +11,8 @@ typedef struct {
 } dl_comparison;
 typedef DL_VEC(dl_comparison) dl_comparisons;
 
-/* Reorders `files`, which lie below `dir`. Fails only after Ctrl-C. */
+/* Sets `matches` in each of `files`, which lie below `dir`, and reorders them. Fails only after
+ * Ctrl-C. */
 dl_status dl_compare_files(const dl_events *events, const char *dir, dl_comparisons *files,
                            dl_error *err);
 

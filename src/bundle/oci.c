@@ -1,5 +1,5 @@
-/* A bundle as an OCI artifact. Each file is a layer whose title is its path, as ORAS has it, so a
- * file that two bundles share is stored once, and a signature stays good. */
+/* A bundle as an OCI artifact. As in ORAS, each file is a layer whose title is its path. So a file
+ * that two bundles share is stored once, and the bundle's signature stays valid. */
 #include "dlenv/bundle/oci.h"
 
 #include "dlenv/archive.h"
@@ -71,7 +71,7 @@ dl_status dl_bundle_check_folder(const dl_oci_manifest *manifest, const char *di
         const char *path = dl_path_join(scratch, dir, *name);
         if (!digest && staged &&
             dl_map_get(&digests, dl_strndup(scratch, *name, (size_t)(staged - *name)))) {
-            DL_TRY(dl_remove(path, err)); /* from a run that was killed */
+            DL_TRY(dl_remove(path, err)); /* a temporary file left by a killed run */
         } else if (!digest || dl_require_digest(path, digest, err) != DL_OK) {
             dl_error_set(err, DL_EUSAGE, "%s has a %s that is not this bundle's", dir, *name);
             return dl_hint(err, "name a new or empty folder with -o");
@@ -112,7 +112,7 @@ dl_status dl_bundle_from_oci(const dl_events *events, const dl_oci_manifest *man
     DL_TRY(dl_hold_folder(scratch, dir, events, err));
     DL_TRY(dl_bundle_check_folder(manifest, dir, err));
     const dl_meter *meter = dl_meter_new(scratch, events, "Writing", total);
-    /* SHA256SUMS is the last, so a folder that was cut short is not a bundle. */
+    /* SHA256SUMS is the last layer, so a half-written folder is not mistaken for a bundle. */
     DL_EACH (layer, &manifest->layers) {
         DL_TRY(write_file(layer, dir, meter, err));
     }

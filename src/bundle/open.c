@@ -25,7 +25,7 @@ static dl_status check_complete(const char *dir, dl_error *err)
     return dl_hint(err, "name the folder that `dlenv bundle` wrote");
 }
 
-/* Reads once, so that the bytes that were checked are the bytes that are used. */
+/* Reads a file and checks its digest. It is read once, so the bytes checked are the bytes used. */
 static dl_status read_listed(dl_arena *arena, const char *dir, const dl_map *listed,
                              const char *name, char **text, dl_error *err)
 {

@@ -2,7 +2,7 @@
 
 #include "dlenv/binary.h"
 
-/* What a target of unknown glibc is taken to have: that of RHEL 7. */
+/* The glibc assumed for a target that does not state one: that of RHEL 7. */
 #define OLDEST_GLIBC "2.17"
 
 static const char *const parts_of_glibc[] = {"libc.so.6", "libm.so.6", "libdl.so.2",

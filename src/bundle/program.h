@@ -5,7 +5,8 @@
 
 #include "dlenv/target.h"
 
-/* NULL if it can; else the reason, to follow the file's name: "needs libcurl.so.4". */
+/* Returns NULL if the program can start on the target. Otherwise returns the reason, worded to
+ * follow the file's name: "needs libcurl.so.4". */
 const char *dl_program_fault(dl_arena *arena, const void *bytes, size_t size,
                              const dl_target *target);
 

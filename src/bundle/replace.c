@@ -1,4 +1,4 @@
-/* What a new bundle may take from the one that is in its folder, unless the user forces it. */
+/* Guards against losing an earlier bundle's contents when writing over it without --force. */
 #include "draft.h"
 
 #include "dlenv/bundle/fleet.h"
@@ -6,7 +6,8 @@
 
 #define FORCE_HINT "name another folder with -o, or add --force to replace that bundle"
 
-/* A lock that dlenv did not plan records no request. What nothing else needs stands in for it. */
+/* Returns a copy of the lock that has requirements. A lock that dlenv did not plan records none, so
+ * the artifacts that no other artifact needs are used instead. */
 static dl_lock with_requirements(dl_arena *arena, const dl_lock *lock)
 {
     dl_lock copy = *lock;
@@ -51,7 +52,7 @@ static dl_status check_request(const dl_draft *draft, const dl_lock *earlier, dl
     dl_lock old = with_requirements(scratch, earlier);
     dl_lock new = with_requirements(scratch, options->lock);
     const char *dropped = dl_lock_dropped(scratch, &old, &new, NULL);
-    /* A lock that only lacks some of it is the same stack, made smaller. */
+    /* Allow a lock that drops requirements but adds none: it is the same stack, made smaller. */
     if (!dropped || asks_for_nothing_new(scratch, &old, &new)) {
         return DL_OK;
     }
@@ -60,7 +61,7 @@ static dl_status check_request(const dl_draft *draft, const dl_lock *earlier, dl
     return dl_hint(err, FORCE_HINT);
 }
 
-/* `file` is an artifact of the earlier lock that is about to be removed or replaced. */
+/* Checks that `file`, an artifact of the earlier lock, can safely be removed or replaced. */
 static dl_status check_loss(const dl_draft *draft, const dl_lock *old, const dl_artifact *artifact,
                             const char *file, dl_error *err)
 {
@@ -113,7 +114,7 @@ static dl_status check_artifacts(const dl_draft *draft, const dl_lock *old, dl_e
     return DL_OK;
 }
 
-/* With no lock to go by, only a run that was cut short is known to have left the files. */
+/* With no readable lock, stale artifacts may be removed only if an interrupted run left them. */
 static dl_status check_without_lock(const dl_draft *draft, dl_error *err)
 {
     DL_SCRATCH(scratch);

@@ -33,7 +33,8 @@ static bool allows_namespace(dl_arena *arena, const char *list)
     return allowed;
 }
 
-/* Orders now against YYYYMMDD[HHMM[SS]], which is local time unless Z or UTC follows. */
+/* Compares the current time with YYYYMMDD[HHMM[SS]], which is local time unless Z or UTC follows.
+ * Returns false if `stamp` is malformed. */
 static bool compare_now(dl_arena *arena, const char *stamp, int *order)
 {
     size_t digits = strspn(stamp, "0123456789");
@@ -77,7 +78,7 @@ static bool is_key_type(const char *word)
 static dl_status read_line(dl_arena *arena, const dl_strs *words, dl_signers *signers,
                            dl_error *err)
 {
-    /* Every key's encoding starts with a 32-bit length, which is AAAA in base64. */
+    /* Find the key: in base64 it always starts with AAAA, the top bytes of a 32-bit length. */
     size_t type = 0;
     while (type + 1 < words->len &&
            !(is_key_type(words->items[type]) && dl_starts(words->items[type + 1], "AAAA"))) {

@@ -11,7 +11,7 @@ typedef struct {
 } dl_signer;
 typedef DL_VEC(dl_signer) dl_signers;
 
-/* The lines with Ed25519 keys. A bare public key counts too, named by its comment. */
+/* Reads the lines that have Ed25519 keys. A bare public key is accepted, named by its comment. */
 dl_status dl_signers_read(dl_arena *arena, const char *path, dl_signers *signers, dl_error *err);
 
 #endif

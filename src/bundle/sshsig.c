@@ -7,7 +7,7 @@
 #define SIGNATURE_SIZE 64
 #define LINE_WIDTH 70
 
-/* Bytes left to read. A read past the end leaves `at` NULL, and so does every later one. */
+/* The bytes left to read. A read past the end sets `at` to NULL, and all later reads then fail. */
 typedef struct {
     const unsigned char *at;
     size_t left;
@@ -60,7 +60,7 @@ static void put_text(dl_buf *out, const char *text)
     put_string(out, text, strlen(text));
 }
 
-/* A key and a signature are each the key type, then their bytes. */
+/* Encodes a key or a signature: the key type, then the bytes. */
 static dl_buf typed(dl_arena *arena, const void *bytes, size_t size)
 {
     dl_buf out = {.arena = arena};
@@ -87,7 +87,7 @@ static char *encode(dl_arena *arena, const void *bytes, size_t size)
     return (char *)text;
 }
 
-/* Only the one spelling of the bytes is taken, so that no changed character goes unnoticed. */
+/* Accepts only canonical base64, so that no changed character goes unnoticed. */
 static wire decode(dl_arena *arena, const char *text)
 {
     size_t length = strlen(text), padding = length - strcspn(text, "=");
@@ -136,7 +136,7 @@ const char *dl_ssh_fingerprint(dl_arena *arena, const dl_ssh_key *key)
     return dl_format(arena, "SHA256:%.43s", encode(arena, digest, sizeof digest));
 }
 
-/* The fields that the signature's file and the signed bytes share. */
+/* Appends the fields that occur both in the signature file and in the signed bytes. */
 static void put_terms(dl_buf *out, const char *hash)
 {
     put_text(out, DL_SSH_NAMESPACE);

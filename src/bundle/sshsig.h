@@ -11,16 +11,16 @@ typedef struct {
     unsigned char bytes[32];
 } dl_ssh_key;
 
-/* From the base64 field of a public key's line. */
+/* Parses the base64 field of a public key's line. */
 bool dl_ssh_public_key(const char *base64, dl_ssh_key *key);
 /* "SHA256:...", as `ssh-keygen -l` prints it. */
 const char *dl_ssh_fingerprint(dl_arena *arena, const dl_ssh_key *key) DL_NONNULL;
 
-/* Signs with the text of a private key file. *signature is NULL where that is encrypted. */
+/* Signs with the text of a private key file. *signature is NULL if the key is encrypted. */
 dl_status dl_ssh_sign(dl_arena *arena, const char *key_text, const char *message,
                       const char **signature, dl_error *err);
-/* Gives the key that made a sound signature. Errors are DL_EINTEGRITY, and continue the words
- * "the signature". */
+/* Verifies the signature, and sets *signer to the key that made it. Errors are DL_EINTEGRITY, and
+ * are worded to follow "the signature". */
 dl_status dl_ssh_verify(const char *signature, const char *message, dl_ssh_key *signer,
                         dl_error *err);
 

@@ -9,7 +9,7 @@ typedef struct {
     dl_arena *arena;
     const dl_target *target;
     const char *system; /* "linux-x86_64" */
-    dl_buf refused;     /* a line for each file that will not do */
+    dl_buf refused;     /* one line for each rejected file or folder */
 } search;
 
 static dl_strs list_folders(const search *where, const dl_context *context)
@@ -33,8 +33,8 @@ static dl_strs list_folders(const search *where, const dl_context *context)
     return folders;
 }
 
-/* The first line of a folder's notices says what it holds: "dlenv 1.2.3 for linux-x86_64". Another
- * version may not read this one's lock, which would show only on the target. */
+/* Whether the first line of the folder's notices names this version and the target's system: "dlenv
+ * 1.2.3 for linux-x86_64". Another version might fail to read the lock, and only on the target. */
 static bool is_labelled(search *where, const char *folder)
 {
     DL_SCRATCH(scratch);
@@ -110,7 +110,7 @@ static bool add_folder(search *where, const dl_events *events, const char *folde
     return true;
 }
 
-/* The running program needs no label, so one that was copied to a folder on PATH still travels. */
+/* Adds the running dlenv. Its folder needs no label, so a lone copy on PATH can be bundled. */
 static bool add_self(search *where, const dl_events *events, dl_parts *parts)
 {
     dl_arena *arena = where->arena;

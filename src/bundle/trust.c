@@ -9,7 +9,7 @@ static dl_status run_keygen(dl_arena *arena, const char *key, const char *file, 
     dl_command command = {
         .argv = DL_STRS(arena, "ssh-keygen", "-q", "-Y", "sign", "-n", DL_SSH_NAMESPACE, "-f",
                         dl_path_absolute(arena, key), file),
-        .output = DL_OUTPUT_INHERIT, /* it asks for the passphrase */
+        .output = DL_OUTPUT_INHERIT, /* ssh-keygen prompts for the passphrase */
     };
     dl_outcome outcome;
     if (dl_run(arena, &command, &outcome, err) != DL_OK) {
@@ -23,7 +23,7 @@ static dl_status run_keygen(dl_arena *arena, const char *key, const char *file, 
                         (char **)signature, NULL, err);
 }
 
-/* In a folder of its own, so that a failure leaves the bundle's old signature alone. */
+/* Signs in a temporary folder, so that a failure leaves the bundle's old signature alone. */
 static dl_status sign_with_keygen(dl_arena *arena, const char *key, const char *message,
                                   const char **signature, dl_error *err)
 {

@@ -1,7 +1,7 @@
 #include "dlenv/bundle/trust.h"
 #include "hashing.h"
 
-#define MOST_NAMED 30 /* of each sort in a message; the findings hold them all */
+#define MOST_NAMED 30 /* names listed per category in a message; the findings keep them all */
 
 void dl_list_names(dl_buf *text, const char *label, const dl_strs *names)
 {
@@ -58,7 +58,7 @@ dl_status dl_bundle_files(dl_arena *arena, const char *dir, bool with_litter, dl
     DL_EACH (name, &names) {
         const char *path = dl_path_join(arena, dir, *name);
         dl_tree tree = {0};
-        /* A file system's own folders are not entered: few users may read them. */
+        /* Do not enter folders such as lost+found, which few users may read. */
         if (dl_stat_link(path).kind == DL_DIRECTORY && !dl_is_litter(*name)) {
             DL_TRY(dl_walk(arena, path, &tree, err));
         } else {

@@ -1,8 +1,8 @@
-/* Bringing a bundle's folder to its draft. */
+/* Writing a bundle's folder so that it matches its draft. */
 #include "dlenv/archive.h"
 #include "draft.h"
 
-/* Beyond this, the disk sets the pace. */
+/* More threads do not help: the disk becomes the bottleneck. */
 #define MOST_THREADS 4
 
 static const char *in_bundle(dl_arena *arena, const dl_draft *draft, const char *path)
@@ -60,7 +60,7 @@ static dl_status place(const dl_draft *draft, const dl_draft_file *file, const d
     const char *path = in_bundle(scratch, draft, file->part.path);
     DL_TRY(dl_check_interrupt(err));
     DL_TRY(dl_make_dirs(dl_path_parent(scratch, path), err));
-    DL_TRY(dl_remove(path, err)); /* frees its room first, and writes through no link */
+    DL_TRY(dl_remove(path, err)); /* frees space, and avoids writing through a link */
     if (file->part.text) {
         DL_TRY(dl_write_text(path, file->part.text, err));
         return dl_set_mode(path, true, file->part.executable, err);
@@ -70,7 +70,8 @@ static dl_status place(const dl_draft *draft, const dl_draft_file *file, const d
     return dl_rename(staged, path, err);
 }
 
-/* The mark lists what this run may leave behind, so that the next one knows it for its own. */
+/* Writes the "incomplete" marker. It lists the files that this run may leave behind, so that the
+ * next run recognises them as dlenv's. */
 static dl_status mark_incomplete(const dl_draft *draft, dl_error *err)
 {
     DL_SCRATCH(scratch);
@@ -140,14 +141,14 @@ static dl_status change_files(const dl_draft *draft, uint64_t bytes, dl_error *e
             DL_PUSH(scratch, &folders, folder);
         }
         if (file->from_folder) {
-            DL_TRY(place(draft, file, job.meter, err)); /* before its source goes */
+            DL_TRY(place(draft, file, job.meter, err)); /* before remove_stale deletes its source */
         } else {
             DL_PUSH(scratch, &job.files, file);
         }
     }
     DL_TRY(remove_stale(draft, err));
     DL_SORT(&job.files, largest_first);
-    /* Another disk may be a stick, which is fastest with one file at a time. */
+    /* Another disk may be a USB stick, which is fastest with one file at a time. */
     size_t threads = dl_draft_is_beside_store(draft) ? DL_MIN(dl_cpu_count(), MOST_THREADS) : 1;
     DL_TRY(dl_parallel(job.files.len, threads, place_one, &job, err));
     DL_EACH (folder, &folders) {
@@ -156,8 +157,8 @@ static dl_status change_files(const dl_draft *draft, uint64_t bytes, dl_error *e
     return DL_OK;
 }
 
-/* pip refuses a wheel by version if its METADATA gives another, but takes it by its path. That is
- * known only now that the wheels are at hand. */
+/* Makes requirements.txt name a wheel by path if its METADATA states a different version, since pip
+ * would reject it by version. This can be checked only once the wheels are downloaded. */
 static void amend_requirements(dl_draft *draft)
 {
     dl_arena *arena = draft->arena;

@@ -5,7 +5,7 @@
 
 typedef struct {
     dl_arena *arena;
-    dl_map sets_of; /* a component's name to dl_strs */
+    dl_map sets_of; /* maps a component's name to the dl_strs of its sets */
     dl_strs sets;
 } components;
 
@@ -37,7 +37,8 @@ bool dl_component_wanted(const char *name)
     return read_components(scratch, &all, &ignored) == DL_OK && dl_map_get(&all.sets_of, name);
 }
 
-/* Users say "nvcc" and "cublas" for cuda_nvcc and libcublas. */
+/* Whether `word` selects the component. Users write "nvcc" for cuda_nvcc, "cublas" for
+ * libcublas. */
 static bool is_named(const components *all, const char *component, const char *word)
 {
     const dl_strs *sets = dl_map_get(&all->sets_of, component);

@@ -1,4 +1,4 @@
-/* From the catalog's files into the database, and what `update` adds to those files. */
+/* Loading the catalog's files into the database, and saving the rows that `update` learns. */
 #include "tables.h"
 
 #define BUILT_IN "catalog/"
@@ -6,7 +6,7 @@
 typedef struct {
     dl_arena *arena;
     dl_db *db;
-    dl_strs own; /* the files in the home, in order of precedence */
+    dl_strs own; /* the catalog files in the home, in order of precedence */
     const char *inserts[TABLE_COUNT];
 } loader;
 
@@ -72,7 +72,7 @@ static dl_status store_text(loader *load, const char *path, const char *text, dl
     return dl_tsv_read(scratch, text, path, store_row, load, err);
 }
 
-/* Other modules keep their own data under catalog/ too. */
+/* Whether an embedded file is loaded here. Other modules keep data under catalog/ too. */
 static bool is_ours(const char *path)
 {
     return dl_starts(path, BUILT_IN) && !dl_starts(path, BUILT_IN "mirrors/") &&
@@ -80,7 +80,8 @@ static bool is_ours(const char *path)
            !dl_eq(path, BUILT_IN "components.tsv");
 }
 
-/* These hold most of the rows, and a command needs few of them. */
+/* Whether a file is loaded only on demand. These hold most rows, and a command needs few of
+ * them. */
 static bool is_deferred(const char *path)
 {
     return dl_starts(path, BUILT_IN "nvidia/") || dl_starts(path, BUILT_IN "conda/") ||
@@ -166,7 +167,7 @@ dl_status dl_catalog_load(dl_db *db, const char *home, const char *part, dl_erro
                       file.size, file.mtime_ns, file.inode);
     }
     bool current = false;
-    /* The query itself fails in a new database, and may in that of another dlenv. */
+    /* A failed query also means reload: the database is new, or from another dlenv version. */
     if (has_stamp(&load, dl_buf_str(&stamp), &current, err) != DL_OK || !current) {
         DL_TRY(start_afresh(&load, err));
         DL_TRY(add_stamp(&load, dl_buf_str(&stamp), err));
@@ -218,7 +219,7 @@ dl_status dl_catalog_learn(const dl_catalog *catalog, const dl_catalog_file_list
         DL_TRY(dl_read_text(scratch, path, MAX_CATALOG_FILE, &earlier, err));
         dl_buf_puts(&text, earlier + (dl_starts(earlier, heading) ? strlen(heading) : 0));
     }
-    /* A file that does not read back would stop every later command. */
+    /* Check that the file can be read back, or it would make every later command fail. */
     if (text.len > MAX_CATALOG_FILE) {
         return dl_fail(err, DL_EUSAGE, "%s would grow past %s", path,
                        dl_format_size(scratch, MAX_CATALOG_FILE));

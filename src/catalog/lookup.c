@@ -1,4 +1,4 @@
-/* Questions to the catalog's small tables. */
+/* Look-ups in the catalog's small tables. */
 #include "dlenv/catalog.h"
 
 #include <ctype.h>
@@ -55,7 +55,7 @@ bool dl_architecture_is(const dl_architecture *architecture, const char *name)
                         dl_strndup(scratch, name, strcspn(name, " ")));
 }
 
-/* "RTX4090-Ti" gives rtx, 4090, ti. A pattern's `?` counts as a digit. */
+/* Splits a card's name: "RTX4090-Ti" becomes rtx, 4090, ti. A pattern's `?` counts as a digit. */
 static dl_strs card_words(dl_arena *arena, const char *name)
 {
     dl_strs words = {0};

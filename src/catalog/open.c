@@ -29,7 +29,7 @@ static const char *select_from(dl_arena *arena, const table *of, const char *whe
         (vec)->items = take_rows(arena, query, of, &(vec)->len);                                   \
     } while (0)
 
-/* Versions such as 23.5.2-1 differ after their dotted numbers. */
+/* Compares the numbers first, then the text, to order versions with suffixes such as 23.5.2-1. */
 static int compare_versions(const char *a, const char *b)
 {
     int order = dl_compare_dotted(a, b);
@@ -44,7 +44,7 @@ static int compare_optional(const char *a, const char *b)
     return compare_versions(dl_or(a, ""), dl_or(b, ""));
 }
 
-/* For the structs that begin with their version. */
+/* Compares structs whose first field is their version. */
 static int by_first_version(const void *a, const void *b)
 {
     return compare_versions(*(const char *const *)a, *(const char *const *)b);
@@ -141,7 +141,7 @@ dl_status dl_catalog_open(dl_arena *arena, const dl_context *context, dl_db *db,
     return DL_OK;
 }
 
-/* Where in catalog/ the built-in rows like this one are. */
+/* Returns the path prefix, below catalog/, of the built-in files that may hold rows like `like`. */
 static const char *part_for(dl_arena *arena, const dl_catalog_file *like)
 {
     if (!like->kind) {
@@ -172,7 +172,7 @@ static dl_status select_downloads(dl_db *db, void *user, dl_error *err)
     dl_arena *arena = asked->arena;
     const dl_catalog_file *like = asked->like;
     DL_TRY(dl_catalog_load(db, asked->home, part_for(arena, like), err));
-    /* An OR on the first two would keep SQLite from using their index. */
+    /* Kind and name avoid the "IS NULL OR" form, which would keep SQLite from using their index. */
     const char *where = dl_format(
         arena,
         "WHERE %s AND %s AND (?3 IS NULL OR \"with\" = ?3) AND (?4 IS NULL OR platform = ?4)",

@@ -9,7 +9,7 @@ typedef struct {
     dl_arena *arena;
     const table *of;
     row constants;
-    DL_VEC(size_t) places; /* of the heading's columns; empty until it has been read */
+    DL_VEC(size_t) places; /* each heading column's index in the table; empty until read */
     row_sink sink;
     void *user;
 } reader;

@@ -11,7 +11,7 @@
 /* Checks a cell's text. */
 typedef struct {
     bool (*accepts)(const char *text);
-    const char *expected; /* for errors: "a version" */
+    const char *expected; /* describes a valid cell in errors: "a version" */
 } cell_type;
 
 typedef struct {
@@ -20,15 +20,15 @@ typedef struct {
     bool required;
 } column;
 
-/* A row's cells are in the order of the columns, which is that of its struct in catalog.h. */
+/* Cells are in column order, which is also the field order of the table's struct in catalog.h. */
 typedef struct {
     const char *cells[MAX_COLUMNS];
 } row;
 
 typedef struct {
     const char *name;
-    column columns[MAX_COLUMNS + 1]; /* a NULL name ends them */
-    /* Checks what the columns cannot, and fills in what can be derived. May be NULL. */
+    column columns[MAX_COLUMNS + 1]; /* terminated by a NULL name */
+    /* Checks the row as a whole, and fills in derived cells. May be NULL. */
     dl_status (*complete)(dl_arena *arena, row *cells, dl_error *err);
 } table;
 
@@ -45,7 +45,7 @@ typedef enum {
 } table_id;
 
 extern const table dl_catalog_tables[TABLE_COUNT];
-/* Read straight from the program, and never put in the database. */
+/* Read straight from the embedded file, and never put in the database. */
 extern const table dl_components_table;
 
 size_t dl_table_width(const table *of);
@@ -53,7 +53,7 @@ size_t dl_table_width(const table *of);
 dl_status dl_table_column(const table *of, const char *name, size_t *place, dl_error *err);
 dl_status dl_table_check(dl_arena *arena, const table *of, row *cells, dl_error *err);
 
-/* Gets each row, once it is checked. */
+/* Called with each row, after the row has been checked. */
 typedef dl_status (*row_sink)(void *user, const table *of, const row *cells, dl_error *err);
 
 /* `what` names the file in errors, which are DL_EUSAGE. Rows belong to the arena. */
@@ -62,11 +62,12 @@ dl_status dl_tsv_read(dl_arena *arena, const char *text, const char *what, row_s
 dl_status dl_recipe_read(dl_arena *arena, const char *text, const char *path, row_sink sink,
                          void *user, dl_error *err);
 
-/* Fills the database, unless it holds the same files already. Of the built-in files of downloads it
- * adds only those whose paths below catalog/ start with `part`, and none for NULL. Call it in the
- * transaction that reads the rows, since another process may fill the database anew. */
+/* Loads the catalog into the database, unless it is already up to date. Of the built-in download
+ * lists, it loads only those whose paths below catalog/ start with `part`, and none if that is
+ * NULL. Call it in the transaction that reads the rows, since another process may reload the
+ * database. */
 dl_status dl_catalog_load(dl_db *db, const char *home, const char *part, dl_error *err);
-/* "a, b, c", quoted for SQL. */
+/* Returns the table's column names, quoted for SQL and separated by commas. */
 const char *dl_table_sql_columns(dl_arena *arena, const table *of);
 
 #endif

@@ -41,7 +41,7 @@ static dl_status prepare(dl_db *db, const char *sql, const char *types, va_list 
     return DL_OK;
 }
 
-/* Rows go to `query`, if there is one. */
+/* Runs a statement, and collects its rows in `query` unless that is NULL. */
 static dl_status execute(dl_arena *arena, dl_db *db, dl_query *query, const char *sql,
                          const char *types, va_list args, dl_error *err)
 {

@@ -36,8 +36,7 @@ dl_status dl_db_reset(dl_db *db, dl_error *err)
     return DL_OK;
 }
 
-/* Reading every page takes a few milliseconds, and spares each later query the handling of damage.
- */
+/* Checks every page for damage. It takes a few milliseconds, and no later query need handle any. */
 static dl_status check_pages(dl_db *db, dl_error *err)
 {
     DL_SCRATCH(scratch);
@@ -61,8 +60,8 @@ static dl_status connect_to(dl_db *db, const char *path, dl_error *err)
         return dl_fail(err, DL_EFAIL, "the database %s is read-only", path);
     }
     sqlite3_busy_timeout(db->sqlite, BUSY_MS);
-    /* The rollback journal, unlike WAL, also works in a home on a network drive. Waiting for a
-     * busy disk can take seconds, and what a power cut damages is rebuilt. */
+    /* Keep the default rollback journal: unlike WAL, it works on a network drive. Turn syncing off:
+     * it can take seconds on a busy disk, and a database damaged by a power cut is rebuilt. */
     DL_TRY(dl_db_run(db, err, "PRAGMA synchronous = OFF", ""));
     return check_pages(db, err);
 }
@@ -71,7 +70,7 @@ static dl_status open_in_home(dl_db *db, const dl_context *context, dl_error *er
 {
     const char *path = dl_path_join(db->arena, context->home, "dlenv.db");
     DL_TRY(dl_make_dirs(context->home, err));
-    /* Or two processes that find the same damage would set each other's new database aside. */
+    /* Hold a lock, so that two processes do not both replace a damaged database. */
     DL_SCRATCH(opening);
     DL_TRY(dl_hold_lock(opening, dl_format(opening, "%s.lock", path), DL_LOCK_EXCLUSIVE,
                         &(dl_events){0}, "the database", err));

@@ -103,12 +103,12 @@ const char *dl_lock_dropped(dl_arena *arena, const dl_lock *before, const dl_loc
         if (removed && dl_strs_has(removed, dl_pep_name(arena, name))) {
             continue;
         }
-        /* Another tool's lock file also lists dependencies, which come and go. */
+        /* Another tool's lock file also pins dependencies, and losing one of those is no loss. */
         if (!change->after && dl_strs_has(&pinned, name) &&
             dl_lock_needers(arena, before, name).len) {
             continue;
         }
-        /* One that is still asked for has gone by its marker, as the request says it should. */
+        /* A package that is still requested was excluded by its marker, and is not dropped. */
         bool is_package = dl_is_package(change->artifact) || dl_is_conda(change->artifact);
         if (!change->after && is_package && dl_map_get(&then, name) && !dl_map_get(&now, name) &&
             !dl_lock_answer(after, name)) {

@@ -5,7 +5,8 @@
 #define LONGEST_WORD 200
 #define LARGEST_ARTIFACT (1024 * DL_GIB)
 
-/* A letter, a digit or an underscore, then those or `marks`. */
+/* Checks that `word` starts with a letter, digit or underscore, and has only letters, digits and
+ * `marks`. */
 static dl_status check_word(const char *key, const char *word, const char *marks, dl_error *err)
 {
     if (!word || !*word) {
@@ -70,7 +71,7 @@ static dl_status check_names(const dl_artifact *artifact, dl_error *err)
 
 static dl_status check_artifact(const dl_artifact *artifact, dl_error *err)
 {
-    /* The names of a set's files are its kind's to check. */
+    /* The names of a set's files are checked by its kind. */
     if (!dl_is_set_file(artifact)) {
         DL_TRY(check_names(artifact, err));
     }

@@ -1,4 +1,4 @@
-/* An artifact's "conda": its record in repodata, less what the artifact says already. */
+/* An artifact's "conda" field: its repodata record, without what the artifact already states. */
 #include "building.h"
 
 void lock_write_conda(const dl_artifact *artifact, cJSON *object)

@@ -1,7 +1,7 @@
 /* A lock to and from JSON. */
 #include "building.h"
 
-/* A lock gets the oldest format whose readers would do the right thing with it. */
+/* Returns the oldest lock format whose readers would handle this lock correctly. */
 static uint64_t format_of(const dl_lock *lock)
 {
     static const char *const newer_options[] = {"all_releases", "only_final", "require_hashes",
@@ -115,7 +115,7 @@ static dl_status read_artifact(dl_arena *arena, const cJSON *object, dl_artifact
         .source = dl_json_str(object, "source"),
         .file = dl_json_str(object, "file"),
         .path = dl_json_str(object, "path"),
-        .sha256 = digest ? dl_lower(arena, digest) : NULL, /* PowerShell prints capitals */
+        .sha256 = digest ? dl_lower(arena, digest) : NULL, /* PowerShell prints upper case */
         .license = dl_json_str(object, "license"),
         .needs = dl_json_strs(arena, object, "needs"),
         .yields_to = dl_json_strs(arena, object, "yields_to"),
@@ -190,7 +190,7 @@ const char *dl_lock_file(dl_arena *arena, const char *path)
 dl_status dl_lock_read(dl_arena *arena, const char *path, dl_lock *lock, dl_error *err)
 {
     const char *file = dl_lock_file(arena, path);
-    /* The user may name a pipe, but one in a bundle could keep dlenv waiting for ever. */
+    /* The user may name a pipe, but one inside a bundle could block dlenv for ever. */
     if (file != path && dl_stat_path(file).kind == DL_SPECIAL) {
         return dl_fail(err, DL_EINTEGRITY, "%s is a pipe or a device, not a file", file);
     }

@@ -1,4 +1,4 @@
-/* Questions that a lock answers. */
+/* Look-ups in a lock. */
 #include "dlenv/lock.h"
 
 const char *dl_digest_origin_name(dl_digest_origin origin)

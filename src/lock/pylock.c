@@ -1,7 +1,7 @@
 /* A lock's wheels as pylock.toml (PEP 751). */
 #include "dlenv/lock.h"
 
-/* What cJSON writes as a string is also a TOML basic string. */
+/* Quotes text for TOML. A JSON string from cJSON is also a valid TOML basic string. */
 static const char *quoted(dl_arena *arena, const char *text)
 {
     cJSON *holder = dl_json_new(arena);

@@ -12,7 +12,7 @@ static void add_property(cJSON *properties, const char *name, const char *value)
 
 static const char *package_url(dl_arena *arena, const dl_artifact *artifact)
 {
-    /* These are the only characters of a checked version that a purl must escape. */
+    /* "+" and "!" are the only characters in a valid version that a purl must escape. */
     const char *version =
         dl_replace(arena, dl_replace(arena, artifact->version, "+", "%2B"), "!", "%21");
     const char *url = dl_format(arena, "pkg:%s/%s@%s", dl_kinds[artifact->kind].purl_type,
@@ -40,13 +40,13 @@ static void add_digest(cJSON *component, const dl_artifact *artifact)
 static void add_license(cJSON *component, const dl_artifact *artifact)
 {
     if (artifact->license) {
-        /* By name: what publishers write is often no SPDX identifier. */
+        /* Use "name" rather than "id": publishers often write no valid SPDX identifier. */
         cJSON *choice = dl_json_add_object(dl_json_add_array(component, "licenses"), NULL);
         dl_json_add_str(dl_json_add_object(choice, "license"), "name", artifact->license);
     }
 }
 
-/* One component, with its files inside it. */
+/* Describes a set of files as one component, with the files nested inside it. */
 static void add_set(dl_arena *arena, cJSON *component, const dl_file_set *set)
 {
     const dl_artifact *first = set->files.items;

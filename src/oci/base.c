@@ -16,10 +16,10 @@
 typedef struct {
     const char *path;   /* absolute */
     dl_file_kind kind;  /* DL_ABSENT for a whiteout */
-    size_t layer;       /* from 1 */
-    size_t hides_below; /* what lower layers than this have in it is gone */
+    size_t layer;       /* counted from 1 */
+    size_t hides_below; /* a folder's contents from layers below this one are hidden */
     const char *target;
-    dl_strs strings; /* a runtime's symbol versions, or the lines of a loader's settings */
+    dl_strs strings; /* a runtime's symbol versions, or the words of a loader config file */
 } file;
 
 typedef struct {
@@ -38,7 +38,7 @@ const char *dl_oci_variable(const dl_strs *env, const char *name)
     return NULL;
 }
 
-/* With "." and ".." taken out. The root is "". */
+/* Returns the path with "." and ".." resolved. The root is "". */
 static const char *normal_path(dl_arena *arena, const char *path)
 {
     DL_SCRATCH(scratch);
@@ -118,7 +118,7 @@ static void read_strings(survey *self, struct archive *tar, size_t size, file *e
 {
     DL_SCRATCH(scratch);
     char *bytes = dl_alloc(scratch, size + 1, 1);
-    archive_read_data(tar, bytes, size); /* a failure shows at the next header */
+    archive_read_data(tar, bytes, size); /* a failure is reported at the next header */
     if (!is_runtime(dl_path_name(each->path))) {
         each->strings = dl_fields(self->arena, bytes, " \t\r\n");
         return;
@@ -195,7 +195,7 @@ static dl_status read_layer(survey *self, const dl_oci_blob *blob, size_t layer,
     struct archive *tar = dl_allocated(archive_read_new());
     dl_defer(scratch, release_archive, tar);
     archive_read_support_filter_gzip(tar);
-    if (archive_libzstd_version()) { /* else libarchive would run an outside program */
+    if (archive_libzstd_version()) { /* otherwise libarchive would run an external program */
         archive_read_support_filter_zstd(tar);
     }
     archive_read_support_format_tar(tar);
@@ -337,7 +337,7 @@ const char *dl_oci_base_python(dl_arena *arena, const dl_oci_base *base, const c
             resolve(arena, base, dl_format(arena, "%s/python%s", *folder, release));
         dl_strs libs = DL_STRS(arena, "lib", "lib64");
         DL_EACH (lib, &libs) {
-            /* Debian's python3-minimal lacks this part of the library. */
+            /* Test for ctypes, which Debian's incomplete python3-minimal lacks. */
             const char *sign =
                 dl_format(arena, "%s/../../%s/python%s/ctypes", python, *lib, release);
             sign = dl_format(arena, "%s/__init__.py", normal_path(arena, sign));

@@ -1,7 +1,8 @@
-/* A gzip file may be a row of members, and a zip's entry is deflated just as a member is. So a
- * wheel's files go into a layer as they are, between members that hold the tar's headers.
+/* Writing an image layer. A gzip file may be a series of members, and a zip entry is deflated just
+ * as a member is. So a wheel's files are copied into the layer still compressed, between members
+ * that hold the tar headers.
  *
- * The rest is deflated by zlib, since what ISA-L writes differs from one processor to the next. */
+ * The rest is deflated by zlib, since ISA-L's output differs from one processor to the next. */
 #include "dlenv/oci/layer.h"
 
 #include <archive.h>
@@ -13,7 +14,7 @@
 #define LEVEL 3
 #define GZIP_WINDOW (15 + 16)
 #define MEMORY_LEVEL 8
-/* A member of its own costs about as much as a smaller file does to compress. */
+/* Smaller files are recompressed, which costs about as much as giving them their own member. */
 #define SMALLEST_SPLICED (4 * DL_KIB)
 
 struct dl_layer {
@@ -21,14 +22,14 @@ struct dl_layer {
     dl_file *file;
     struct archive *tar;
     z_stream deflater;
-    bool in_member; /* the deflater has begun one */
+    bool in_member; /* the deflater has begun a gzip member */
     bool skips_repeats;
     bool splicing; /* the tar's bytes are in the file already */
     dl_sha256 *plain, *packed;
     uint64_t size;
     size_t filled;
     unsigned char block[BLOCK];
-    dl_error failure; /* of a callback */
+    dl_error failure; /* set when a libarchive callback fails */
 };
 
 static dl_status flush_block(dl_layer *self, dl_error *err)
@@ -118,7 +119,7 @@ static dl_status report(const dl_layer *self, dl_error *err)
 static void release_layer(void *layer)
 {
     dl_layer *self = layer;
-    self->failure.status = DL_EFAIL; /* or libarchive would pad an unfinished file */
+    self->failure.status = DL_EFAIL; /* stops libarchive from padding an unfinished file */
     archive_write_free(self->tar);
     deflateEnd(&self->deflater);
 }
@@ -144,7 +145,7 @@ dl_status dl_layer_open(dl_arena *arena, const char *dir, dl_layer **layer, dl_e
     }
     self->tar = dl_allocated(archive_write_new());
     dl_defer(arena, release_layer, self);
-    archive_write_set_format_gnutar(self->tar);      /* which stores names as they are */
+    archive_write_set_format_gnutar(self->tar);      /* GNU tar stores names unconverted */
     archive_write_set_bytes_per_block(self->tar, 0); /* each write reaches take_tar at once */
     archive_write_open(self->tar, self, NULL, take_tar, NULL);
     return DL_OK;

@@ -4,11 +4,11 @@
 
 #define MARKER "oci-layout"
 #define INDEX "index.json"
-/* `docker load` reads this list where Docker does not keep its images in containerd. */
+/* `docker load` reads this list if Docker does not keep its images in containerd. */
 #define DOCKER_LIST "manifest.json"
 #define BLOBS "blobs/sha256"
 #define SCRATCH_STEM ".dlenv-work-"
-/* An annotation of the index entry, by which dlenv knows a layout that it may replace. */
+/* An annotation on the index entry. It marks a layout as dlenv's, which dlenv may replace. */
 #define WRITER "dlenv.writer"
 #define MOST_INDEXES 3
 
@@ -17,7 +17,7 @@ static bool has_marker(dl_arena *arena, const char *dir)
     return dl_is_file(dl_path_join(arena, dir, MARKER));
 }
 
-/* The folder of FOLDER or FOLDER:TAG, or NULL. A tag may have colons of its own. */
+/* Splits FOLDER or FOLDER:TAG, and returns the folder, or NULL. A tag may contain colons. */
 static const char *split_place(dl_arena *arena, const char *place, const char **tag)
 {
     *tag = NULL;

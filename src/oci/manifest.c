@@ -94,7 +94,7 @@ void dl_oci_manifest_seal(dl_arena *arena, dl_oci_manifest *manifest, const cJSO
     manifest->self = dl_oci_text_blob(arena, DL_OCI_MANIFEST, dl_json_print(arena, json));
 }
 
-/* Attestations stand in an index too, under the system "unknown". */
+/* An index also lists attestations, whose system is "unknown", so the system is checked too. */
 static bool runs_on(const cJSON *platform, const char *arch)
 {
     if (!platform) {

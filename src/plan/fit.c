@@ -8,7 +8,7 @@ typedef struct {
     const dl_target *target;
     const gpu_needs *needs;
     const dl_release *release;
-    const char *lacking_driver; /* the driver for full support, where the target's is older */
+    const char *lacking_driver; /* the driver needed for full support, if the target's is older */
     fit result;
 } judge;
 
@@ -34,7 +34,8 @@ static void need_driver(judge *j, const char *least, const char *purpose)
     }
 }
 
-/* No CUDA runs on a driver that is too old for the major version before it. */
+/* Judges a CUDA that the catalog does not know. It needs at least the minimum driver of the last
+ * known release before it. */
 static void judge_unknown_cuda(judge *j, const char *line)
 {
     dl_os os = dl_target_driver_os(j->target);
@@ -65,7 +66,7 @@ static void judge_driver(judge *j)
     need_driver(j, j->release->floor[os], "");
     const dl_release *first = dl_catalog_release(j->catalog, line);
     const char *full = first->driver[os];
-    /* Where the catalog does not know, only the driver that is planned for is safe. */
+    /* If the catalog does not know the full-support driver, assume the target's own. */
     j->result.full_driver = full && dl_dotted_starts(first->cuda, line) ? full : driver;
     if (!driver || j->result.refusal) {
         return;
@@ -81,7 +82,7 @@ static void judge_driver(judge *j)
     }
 }
 
-/* The oldest architecture whose code this GPU runs. */
+/* Returns the oldest architecture whose machine code this GPU runs, or NULL. */
 static const dl_architecture *family_of(const dl_catalog *catalog, const char *capability)
 {
     DL_EACH (architecture, &catalog->architectures) {
@@ -92,7 +93,7 @@ static const dl_architecture *family_of(const dl_catalog *catalog, const char *c
     return NULL;
 }
 
-/* A GPU works from the driver branch that came with the first CUDA for it. */
+/* A GPU needs the driver branch that shipped with the first CUDA to support it. */
 const char *fit_first_driver(dl_arena *arena, const dl_catalog *catalog, dl_os os,
                              const char *capability)
 {
@@ -116,14 +117,14 @@ static void judge_gpu_driver(judge *j, const dl_gpu *gpu, const char *name)
     }
 }
 
-/* From cuDNN 9 for CUDA 12 on, NVIDIA's libraries hold PTX for the GPUs of later years. */
+/* From cuDNN 9 for CUDA 12 on, NVIDIA's libraries include PTX for future GPUs. */
 static bool libraries_hold_ptx(const gpu_needs *needs)
 {
     return dl_major(needs->cuda) >= 12 && (!needs->cudnn || dl_major(needs->cudnn) >= 9);
 }
 
-/* Whether a build that brings no libraries can get some that know the GPU: it loads any CUDA and
- * cuDNN of its own major versions. `first_cuda` is the first that knows the GPU. */
+/* Whether a build without libraries of its own can use later ones that support the GPU. It loads
+ * any CUDA and cuDNN of its major versions. `first_cuda` is the first CUDA to support the GPU. */
 static bool has_later_libraries(const judge *j, const dl_gpu *gpu, const char *first_cuda)
 {
     const gpu_needs *needs = j->needs;
@@ -140,8 +141,8 @@ static bool has_later_libraries(const judge *j, const dl_gpu *gpu, const char *f
            dl_major(gpu->capability) <= dl_major(last->max_capability);
 }
 
-/* The build's own kernels are not all: its cuBLAS and cuDNN must reach the GPU too. `first_cuda` is
- * NULL unless the GPU is known to have come after the build's CUDA. */
+/* Judges a build that has only PTX for the GPU. Its cuBLAS and cuDNN must support the GPU too.
+ * `first_cuda` is NULL unless the GPU is known to be newer than the build's CUDA. */
 static void judge_ptx(judge *j, const dl_gpu *gpu, const char *name, const char *first_cuda)
 {
     if (j->lacking_driver) {
@@ -196,7 +197,7 @@ static void judge_cudnn(judge *j, const dl_gpu *gpu, const char *name)
         REFUSE(j, "does not support %s: cuDNN from %s on needs capability %s or later", name,
                line->since, line->min_capability);
     }
-    /* Of a framework's own cuDNN, its list of capabilities tells more. */
+    /* Skip this for a framework's own cuDNN: the framework's list of capabilities is more exact. */
     if (line && line->max_capability && !j->needs->cuda &&
         dl_major(gpu->capability) > dl_major(line->max_capability)) {
         REFUSE(j, "does not support %s: cuDNN %s goes up to capability %s", name,
@@ -204,7 +205,7 @@ static void judge_cudnn(judge *j, const dl_gpu *gpu, const char *name)
     }
 }
 
-/* No driver mends this, so it is the first thing to say. */
+/* Refuses a GPU too old for this CUDA. It is reported first, since no driver can fix it. */
 static void judge_gpu_age(judge *j, const dl_gpu *gpu)
 {
     const char *least = j->release ? j->release->min_capability : NULL;

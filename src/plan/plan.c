@@ -257,7 +257,8 @@ static dl_status choose_once(planner *p, const dl_plan_request *request, dl_erro
     p->request = *request;
     dl_request_complete(&p->request);
     DL_TRY(dl_request_store(p->arena, &p->request, p->catalog, p->fetcher, p->index, p->lock, err));
-    /* Only now, since the lock stores just what the user asked for. */
+    /* Add these only after storing the request, since the lock records just what the user asked
+     * for. */
     p->request.requirements = joined(p->arena, &p->request.requirements, &request->supplies);
     p->request.constraints = joined(p->arena, &p->request.constraints, &request->exclusions);
     p->request.exclusions = joined(p->arena, &request->exclusions, &(dl_wants){0});

@@ -1,7 +1,7 @@
 /* Planning again with what a rehearsal has shown. */
 #include "dlenv/plan/planner.h"
 
-/* Each may cost a large download. */
+/* Limits on replanning, since each try may cost a large download. */
 #define MOST_RELEASES_TRIED 3
 #define MOST_PLANS 8
 
@@ -48,7 +48,8 @@ static const dl_artifact *same_package(const dl_lock *lock, const dl_artifact *w
     return NULL;
 }
 
-/* Asks for the supplies of the lock's wheels, and for no others. True if that is a change. */
+/* Requests the supplies (extra wheels) that the lock's wheels need, and drops any others. Returns
+ * whether the request changed. */
 static bool ask_for_supplies(replanner *self, const dl_lock *lock)
 {
     dl_wants wants = {0}, both = {0};
@@ -67,7 +68,8 @@ static bool ask_for_supplies(replanner *self, const dl_lock *lock)
     return changes;
 }
 
-/* An update's wheels may not be at hand, and then the earlier lock is all that tells of them. */
+/* Copies what earlier rehearsals decided about unchanged wheels. An update may not have those
+ * wheels to read, and then the earlier lock is the only record. */
 static void inherit_decisions(const replanner *self, dl_lock *lock)
 {
     DL_EACH (artifact, &lock->artifacts) {
@@ -93,7 +95,7 @@ static void learn_supplies(replanner *self, const dl_rehearsal *rehearsal)
     }
 }
 
-/* True if one of them is new. */
+/* Requests the runtimes that the rehearsal found missing. Returns whether any is new. */
 static bool ask_for_runtimes(replanner *self, const dl_rehearsal *rehearsal)
 {
     size_t before = self->request.runtimes.len;
@@ -125,7 +127,8 @@ static bool exclude_releases(replanner *self, const dl_rehearsal *rehearsal)
     return self->request.exclusions.len > before;
 }
 
-/* An older release with no GPU code at all would pass, and be a CPU build in a GPU one's place. */
+/* Whether the GPU wheels still have GPU code. An older release with none would pass the rehearsal,
+ * and put a CPU build in place of a GPU one. */
 static bool keeps_gpu_code(const candidate *first, const candidate *next)
 {
     DL_EACH (name, &first->rehearsal.gpu_wheels) {
@@ -137,7 +140,8 @@ static bool keeps_gpu_code(const candidate *first, const candidate *next)
     return true;
 }
 
-/* Nothing is downloaded for a lock that earlier findings already show to need a change. */
+/* Rehearses a plan. Unless `is_final`, it downloads nothing if known findings already show a
+ * fault. */
 static dl_status rehearse(replanner *self, candidate *next, bool is_final, dl_error *err)
 {
     dl_rehearser known = {.catalog = self->rehearser->catalog,
@@ -239,7 +243,7 @@ static dl_status try_older_releases(replanner *self, candidate *best, dl_error *
     return DL_OK;
 }
 
-/* It stays true for as long as the pin that it explains is kept. */
+/* Keeps the previous lock's "passed over" notes while the pins that they explain are unchanged. */
 static void inherit_notes(const replanner *self, dl_lock *lock)
 {
     const dl_lock *previous = self->request.previous;

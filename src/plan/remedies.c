@@ -1,4 +1,4 @@
-/* The ways out of a refusal for the driver's age. */
+/* Suggesting remedies when a plan is refused because the driver is too old. */
 #include "dlenv/plan/planner.h"
 #include "dlenv/target/compat.h"
 
@@ -7,7 +7,8 @@ static bool blames_driver(const dl_error *err)
     return strstr(err->message, "needs driver") || strstr(err->message, "needs a driver");
 }
 
-/* Only a plan with the libraries shows that they are new enough, and that nothing else is amiss. */
+/* Whether --cuda-compat would help. Only a trial plan shows that its libraries are new enough, and
+ * that nothing else is wrong. */
 static bool compat_would_do(const dl_context *context, const dl_catalog *catalog,
                             dl_fetcher *fetcher, const dl_plan_request *request, dl_arena *arena)
 {
