@@ -1,9 +1,9 @@
-/* Checks in child processes. A child prints a line of JSON as each check begins and another as it
- * ends, so one that dies has told which check killed it. */
+/* Running checks in child processes. A child prints a line of JSON as each check begins and another
+ * as it ends, so if it dies, its output shows which check killed it. */
 #include "dlenv/check/steps.h"
 #include "dlenv/target/probe.h"
 
-/* A driver may have to compile a library's PTX for a GPU that the library does not know. */
+/* Long, since the driver may have to compile a library's PTX for a GPU newer than the library. */
 #define DEFAULT_TIMEOUT_S 300
 #define LAST_WORDS 400
 
@@ -42,7 +42,7 @@ static dl_check read_result(const cJSON *line, const char *library)
                       .facts = dl_json_get(line, "facts")};
 }
 
-/* A run that is repeated past a crash reports the earlier checks again. */
+/* Skips duplicates: a child that is rerun after a crash reports its earlier checks again. */
 static void add_once(dl_arena *arena, dl_check_report *report, dl_check check)
 {
     DL_EACH (known, &report->checks) {
@@ -53,7 +53,7 @@ static void add_once(dl_arena *arena, dl_check_report *report, dl_check check)
     DL_PUSH(arena, &report->checks, check);
 }
 
-/* Libraries print too, and may leave a line unfinished. */
+/* Returns the JSON record in `line`, or NULL. A library's unfinished output may precede it. */
 static const cJSON *record_in(dl_arena *arena, const char *line)
 {
     const char *start = strstr(line, "{\"");
@@ -71,7 +71,7 @@ static const char *cause_of_death(dl_arena *arena, const dl_command *command,
     char *words = dl_trim(arena, dl_format(arena, "%s\n%s", outcome->err, printed));
     words += strlen(words) > LAST_WORDS ? strlen(words) - LAST_WORDS : 0;
     for (char *c = words; *c; c++) {
-        if (*c & 0x80) { /* in whatever encoding the library chose */
+        if (*c & 0x80) { /* non-ASCII output is in an unknown encoding */
             *c = '?';
         }
     }
@@ -173,7 +173,7 @@ dl_status dl_check_native(dl_arena *arena, const dl_check_request *request,
     DL_EACH (argument, arguments) {
         DL_PUSH(arena, &command.argv, *argument);
     }
-    /* One library that dies must not leave the others untested. */
+    /* If a library kills the child, rerun without it, so that the others are still tested. */
     for (dl_strs left_out = {0};;) {
         const char *fatal = NULL;
         dl_status status =
@@ -200,13 +200,13 @@ dl_status dl_check_framework(dl_arena *arena, const dl_check_request *request, c
                              const dl_framework *framework, size_t gpus, dl_check_report *report,
                              dl_error *err)
 {
-    dl_command command = {
-        .argv = DL_STRS(arena, site->python, "-B", "-c",
-                        dl_embedded_text("src/check/assets/frameworks.py"),
-                        dl_format(arena, "%" PRIu64, (uint64_t)gpus), framework->module),
-        .env = request->env,
-        /* Python imports from the current folder first, and the user's may hold anything. */
-        .dir = dl_path_parent(arena, site->python)};
+    dl_command command = {.argv = DL_STRS(arena, site->python, "-B", "-c",
+                                          dl_embedded_text("src/check/assets/frameworks.py"),
+                                          dl_format(arena, "%" PRIu64, (uint64_t)gpus),
+                                          framework->module),
+                          .env = request->env,
+                          /* Avoid the user's current folder: Python would import from it first. */
+                          .dir = dl_path_parent(arena, site->python)};
     dl_strs companions = dl_fields(arena, framework->companions, " ");
     DL_EACH (companion, &companions) {
         if (dl_site_package(site, *companion)) {

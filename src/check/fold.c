@@ -16,7 +16,8 @@ static const char *text_of(const cJSON *object, const char *key)
     return dl_or(text, "");
 }
 
-/* Times and serial numbers differ on equal nodes, so only verdicts, versions and models count. */
+/* Records a check's status, version and GPU model. Times and serial numbers are left out, since
+ * they differ between identical nodes. */
 static void add_check(dl_arena *arena, dl_node *node, const cJSON *check)
 {
     const char *key =
@@ -72,7 +73,7 @@ void dl_fold_read(dl_arena *arena, const char *text, const char *name, dl_nodes 
         if (**line == '{') {
             report.len = 0;
         }
-        /* dlenv indents all that is inside a report, so another line is from another stream. */
+        /* dlenv indents every line inside a report, so skip other lines as unrelated output. */
         if (strchr("{} \t", **line)) {
             dl_buf_printf(&report, "%s\n", *line);
         }
@@ -121,7 +122,7 @@ static dl_strs differences(dl_arena *arena, const dl_node *node, const dl_node *
     return found;
 }
 
-/* Of two as large, the one that passes is the usual one. */
+/* Sorts the largest group first and, among equal sizes, the one that passes. */
 static int usual_first(const void *a, const void *b)
 {
     const dl_node_group *first = a, *second = b;

@@ -1,7 +1,7 @@
 /* Whether each model and data set is found offline by its name. */
 #include "dlenv/check/steps.h"
 
-/* Follows the client's own way, from the name to the commit to the files. NULL if all is there. */
+/* Resolves the set as the hub's client does: name, commit, files. Returns the fault, or NULL. */
 static const char *find_fault(dl_arena *arena, const dl_file_set *set, const char *folder,
                               const char *snapshot)
 {

@@ -1,5 +1,5 @@
-/* The checks of packages other than the frameworks. They run in a scratch folder, which takes the
- * kernels that they compile and the settings that they save. */
+/* Checks of packages other than the frameworks. They run in a scratch folder, so that the kernels
+ * they compile and the settings they save end up there. */
 #include "dlenv/check/steps.h"
 
 #include "dlenv/pep.h"
@@ -17,7 +17,7 @@ typedef struct {
     const dl_context *context;
     const dl_check_request *request;
     const dl_site *site;
-    const char *gpus; /* their number */
+    const char *gpus; /* the number of GPUs, as text */
     const char *scratch;
     dl_strs requested; /* normalised names */
     dl_check_report *report;
@@ -30,7 +30,8 @@ static dl_status run_script(const package_test *test, dl_strs arguments, const c
     dl_command command = {.argv = DL_STRS(test->arena, test->site->python, "-B"),
                           .env = dl_strs_of(test->arena, env->items, env->len),
                           .dir = test->scratch};
-    DL_PUSH(test->arena, &command.env, "PYTHONSAFEPATH"); /* it would hide frameworks.py */
+    /* Unset PYTHONSAFEPATH, which would keep the scripts from importing frameworks.py. */
+    DL_PUSH(test->arena, &command.env, "PYTHONSAFEPATH");
     DL_EACH (argument, &arguments) {
         DL_PUSH(test->arena, &command.argv, *argument);
     }
@@ -85,8 +86,9 @@ static dl_status import_together(const package_test *test, const dl_package *pac
                       dl_format(test->arena, "%s.import", packages[0].name), report, err);
 }
 
-/* One process imports them all, since most begin by importing the same framework. A package that
- * fails there is judged again alone: two may clash that no program uses together. */
+/* Imports all the packages in one process, since most begin by importing the same framework. A
+ * package that fails there is retried alone, as it may only clash with one that it is never used
+ * with. */
 static dl_status test_imports(const package_test *test, dl_error *err)
 {
     DL_VEC(dl_package) packages = {0};
@@ -121,7 +123,7 @@ static dl_status test_imports(const package_test *test, dl_error *err)
     return DL_OK;
 }
 
-/* A requirement for another system, or one that `install` leaves alone, is not among them. */
+/* Returns the requested packages, except those for another system or that `install` skips. */
 static dl_strs requested_names(dl_arena *arena, const dl_lock *lock, const dl_site *site)
 {
     dl_strs names = {0};
@@ -135,7 +137,7 @@ static dl_strs requested_names(dl_arena *arena, const dl_lock *lock, const dl_si
             DL_PUSH(arena, &names, artifact->name);
         }
     }
-    /* Not every conda package has the metadata of the project that it stands for. */
+    /* Add the Python projects of requested conda packages, but only if they have metadata. */
     dl_strs all = dl_lock_asked_names(arena, lock);
     DL_EACH (name, &all) {
         const dl_artifact *answer = dl_lock_answer(lock, *name);

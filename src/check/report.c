@@ -41,7 +41,7 @@ void dl_check_to_json(const dl_check_report *report, cJSON *object)
     }
 }
 
-/* XML has no way to write most control codes. */
+/* Escapes text for XML. Control codes are replaced, since XML cannot represent most of them. */
 static const char *escape(dl_arena *arena, const char *text)
 {
     static const char *const entities[][2] = {

@@ -1,7 +1,8 @@
-/* The self-test: which sets of libraries there are, what each must hold, and the verdict. */
+/* The self-test: finds each set of libraries, checks what it must contain, and gives the
+ * verdict. */
 #include "dlenv/check/steps.h"
 
-/* The libraries that dlenv-selftest knows, and what brings each. */
+/* The libraries that dlenv-selftest knows, and the component, wheel or conda package of each. */
 static const struct {
     const char *name, *component, *wheel, *conda;
 } libraries[] = {
@@ -24,7 +25,7 @@ typedef struct {
 dl_check_request dl_check_request_of(dl_arena *arena, const dl_prefix *prefix)
 {
     dl_environment environment = dl_prefix_environment(arena, prefix, false);
-    /* An environment that has broken, or gone, is not one that is still to be made. */
+    /* Test the venv if it was ever made, so that a broken or deleted one is reported. */
     const char *python = dl_venv_python(arena, prefix->dir);
     bool was_made = dl_stat_link(python).kind != DL_ABSENT || prefix->record.wheels.len > 0;
     dl_check_request request = {.lock = &prefix->lock,
@@ -67,7 +68,7 @@ static void add_option(session *test, dl_strs *arguments, const char *option, co
     DL_PUSH(test->arena, arguments, value);
 }
 
-/* The first that `install` installs and whose name matches one of these globs, or NULL. */
+/* Returns the first artifact of this kind that is installed and matches a glob, or NULL. */
 static const dl_artifact *locked(const session *test, bool (*is_kind)(const dl_artifact *),
                                  const char *patterns)
 {
@@ -86,8 +87,8 @@ static const dl_artifact *locked(const session *test, bool (*is_kind)(const dl_a
     return NULL;
 }
 
-/* Tests one set of libraries; with no `title`, only the driver. What concerns the driver is kept
- * from the first run only. */
+/* Tests one set of libraries, or only the driver if `title` is NULL. Driver checks are kept from
+ * the first run; from later runs, only if they are the first failures. */
 static dl_status test_libraries(session *test, const char *title, dl_strs arguments, dl_error *err)
 {
     dl_check_report found = {0};
@@ -138,7 +139,7 @@ static dl_status test_toolkit(session *test, dl_error *err)
     return test_libraries(test, "toolkit", arguments, err);
 }
 
-/* Only the libraries that its packages bring: any others would be the system's. */
+/* Tests only the libraries that the conda packages provide: any others would be the system's. */
 static dl_status test_conda(session *test, dl_error *err)
 {
     const char *root = test->request->conda;
@@ -186,7 +187,8 @@ static dl_status test_wheels(session *test, dl_error *err)
     return DL_OK;
 }
 
-/* With no libraries of its own, a prefix must not pass on the strength of the system's. */
+/* Tests the system's libraries. For a prefix that has none of its own, tests only the driver, so
+ * that the system's libraries cannot make the prefix pass. */
 static dl_status test_system(session *test, dl_error *err)
 {
     bool own = test->request->lock || test->request->cuda_home;

@@ -6,12 +6,12 @@
 #define TIMEOUT_MS 60000
 #define MARK "dlenv-site\n"
 
-/* It imports nothing, so no file in the current folder can stand in for a module. */
+/* The script imports only sys, so no file in the current folder can shadow a module. */
 static const char describe[] =
     "import sys; sys.stdout.buffer.write('\\n'.join(['dlenv-site', sys.executable, "
     "'%d.%d.%d' % sys.version_info[:3]] + sys.path).encode('utf-8', 'surrogateescape'))";
 
-/* Below each of NVIDIA's wheels, and below torch, which on Windows carries its own. */
+/* Library folders inside each NVIDIA wheel, and inside torch, which has its own on Windows. */
 static const char *const library_folders[] = {"lib", "bin", "bin/x86_64"};
 
 static dl_strs list(dl_arena *arena, const char *dir)
@@ -24,7 +24,7 @@ static dl_strs list(dl_arena *arena, const char *dir)
     return (dl_strs){0};
 }
 
-/* "torch-2.5.1+cu124.dist-info", or conda's "torch-1.11.0-py3.8.egg-info". */
+/* Adds the package for "torch-2.5.1+cu124.dist-info", or conda's "torch-1.11.0-py3.8.egg-info". */
 static void add_package(dl_arena *arena, const char *dir, const char *entry, dl_site *site)
 {
     if (!dl_ends(entry, ".dist-info") && !dl_ends(entry, ".egg-info")) {

@@ -38,7 +38,7 @@ void cli_bars_erase(cli_bars *bars)
 static void measure(task *each, uint64_t now)
 {
     if (each->done < each->sampled_done) {
-        each->sampled_done = each->done; /* it started again */
+        each->sampled_done = each->done; /* the task restarted */
     }
     if (now - each->sampled_ms >= SAMPLE_MS) {
         double speed =
@@ -89,7 +89,7 @@ static char *cut(char *text, size_t width)
 static void draw(cli_bars *bars, uint64_t now)
 {
     DL_SCRATCH(scratch);
-    size_t width = DL_MAX(dl_terminal_width(stderr), 2) - 1; /* a wrapped line is not erased */
+    size_t width = DL_MAX(dl_terminal_width(stderr), 2) - 1; /* never wrap: erasing counts lines */
     size_t name_width = DL_MIN(DL_MAX(width, FIGURES_WIDTH + 14) - FIGURES_WIDTH, 56);
     dl_buf frame = {.arena = scratch};
     if (bars->lines_drawn > 0) {

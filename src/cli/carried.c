@@ -21,8 +21,9 @@ const cli_option cli_carried_options[] = {
     {0},
 };
 
-/* One volume stands for its set, and for what `pack` puts beside that. Other folders there are
- * the user's own, since a volume may lie in their home. */
+/* Whether `file` arrived with `carried`. For a volume, that means the files beside it and Tools/,
+ * which `pack` writes. Other folders there are the user's own: the volume may lie in their home
+ * folder. */
 static bool came_with(dl_arena *arena, const char *file, const char *carried)
 {
     const char *set = NULL;
@@ -62,7 +63,7 @@ static void remove_folder(void *path)
     dl_remove_tree(path, &ignored);
 }
 
-/* Unless this is a dry run the folder stays, since pip and `repair` read from it later. */
+/* Except in a dry run, the unpacked folder is kept, since pip and `repair` read from it later. */
 static dl_status unpack_volumes(cli *app, const char *path, const char **dir, dl_error *err)
 {
     dl_arena *arena = app->arena;
@@ -128,7 +129,7 @@ dl_status cli_open_carried(cli *app, const char *path, dl_bundle *bundle, dl_err
     DL_TRY(cli_trust_file(app, path, &trust, err));
     if (dl_is_volumes(path)) {
         DL_TRY(unpack_volumes(app, path, &dir, err));
-        DL_TRY(cli_trust_file(app, dir, &trust, err)); /* nor may it come out of the volumes */
+        DL_TRY(cli_trust_file(app, dir, &trust, err)); /* refuse a trust file from the volumes */
     }
     DL_TRY(dl_bundle_open(app->arena, dir, bundle, err));
     if (trust) {

@@ -56,7 +56,7 @@ cli_view cli_view_files(dl_arena *arena, const dl_catalog_file_list *files)
                          "version", "with", "platform", "source", "path", "md5", "license");
     dl_map places = {0};
     DL_EACH (f, files) {
-        /* A component that several releases share is one file. */
+        /* Merge the rows of a component that several releases share, since it is one file. */
         const char **with = (const char **)dl_map_get(&places, f->path);
         if (with && *with && f->with) {
             *with = dl_format(arena, "%s %s", *with, f->with);
@@ -105,7 +105,7 @@ typedef struct {
 } file_group;
 typedef DL_VEC(file_group) file_groups;
 
-/* The files of one kind, by name and version. */
+/* Groups the files of one kind by name and version. */
 static file_groups group_files(dl_arena *arena, const dl_catalog_file_list *files, const char *kind)
 {
     file_groups groups = {0};

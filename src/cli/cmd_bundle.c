@@ -33,14 +33,14 @@ typedef struct {
     dl_store *store;
     dl_rehearser rehearser;
     uint64_t fetched;
-    const dl_lock *earlier; /* whose pins a request keeps, or NULL */
+    const dl_lock *earlier; /* the lock whose pinned versions are kept, or NULL */
     dl_lock shown;          /* the plan that was printed last */
     bool has_shown;
     bool is_fleet;
     bool holds_folder;
 } bundling;
 
-/* Before the first download, and again if the rehearsal changes the files. */
+/* Prints the plan before the first download, and again if the rehearsal changes the files. */
 static dl_status show_plan(bundling *self, const dl_lock *lock, dl_error *err)
 {
     cli *app = self->app;
@@ -74,7 +74,8 @@ static dl_status fill_store(bundling *self, const dl_artifacts *wanted, dl_error
     return DL_OK;
 }
 
-/* From the first download to the end, or another run could take the folder after the rehearsal. */
+/* Locks the output folder from the first download to the end of the command, so that another run
+ * cannot take it between the rehearsal and the writing. */
 static dl_status hold_folder(bundling *self, dl_error *err)
 {
     if (!self->holds_folder) {
@@ -84,7 +85,7 @@ static dl_status hold_folder(bundling *self, dl_error *err)
     return DL_OK;
 }
 
-/* Downloads what the folder lacks of a lock, and has each wheel read as it arrives. */
+/* Downloads the lock's files that the folder lacks, and inspects each wheel as it arrives. */
 static dl_status read_packages(void *user, const dl_lock *lock, dl_error *err)
 {
     DL_SCRATCH(scratch);
@@ -93,7 +94,7 @@ static dl_status read_packages(void *user, const dl_lock *lock, dl_error *err)
     dl_bundle_options options = self->options;
     options.lock = lock;
     options.is_trial = true;
-    options.force |= self->is_fleet; /* one of its locks alone would seem to replace the others */
+    options.force |= self->is_fleet; /* a single lock of a fleet would seem to replace the rest */
     dl_draft *draft = NULL;
     dl_artifacts wanted;
     DL_TRY(cli_refuse_dropped(self->app, self->earlier, lock, err));
@@ -216,7 +217,7 @@ static dl_status obtain_fleet(bundling *self, dl_lock *first, dl_bundle_options 
     return DL_OK;
 }
 
-/* The bundle is whole, also where the home is read-only. */
+/* Records the lock as kept in the store. Failure, as in a read-only home, is not an error. */
 static void keep_files(bundling *self, const dl_lock *lock, size_t index)
 {
     dl_arena *arena = self->app->arena;

@@ -37,7 +37,7 @@ static int by_kind_and_name(const void *a, const void *b)
     return strcmp(x->path, y->path);
 }
 
-/* Prints a table, adds the same under `key`, and returns the total size. */
+/* Prints the items as a table, adds them to the JSON under `key`, and returns their total size. */
 static uint64_t show_items(cli *app, const char *key, dl_items *items)
 {
     cli_table table = {.arena = app->arena};
@@ -65,7 +65,8 @@ static uint64_t show_items(cli *app, const char *key, dl_items *items)
     return total;
 }
 
-/* Tells of those that nothing else would keep, since only the user can free them. */
+/* Reports the items that stay only because they may be the only copy. Only the user can free
+ * them. */
 static void report_only_copies(cli *app, const dl_items *items, bool kept_too)
 {
     uint64_t count = 0, size = 0;
@@ -199,7 +200,7 @@ static dl_status run_remove(cli *app, dl_error *err)
     return DL_OK;
 }
 
-/* The server keeps these in step with the names that it lists. */
+/* Refuses the names of published stacks, which the server keeps in step with its own list. */
 static dl_status require_unpublished(const char *name, dl_error *err)
 {
     if (!dl_starts(name, DL_KEPT_PUBLISHED)) {

@@ -1,4 +1,4 @@
-/* `doctor`: finding the broken link. */
+/* `doctor`: finding the fault between the GPU and the framework. */
 #include "commands.h"
 #include "dlenv/target/probe.h"
 #include "doctor.h"
@@ -13,7 +13,7 @@ static const cli_option doctor_options[] = {
     {0},
 };
 
-/* In memory, so that not even dlenv's home changes. */
+/* Uses an in-memory database, so that the doctor does not change even dlenv's home. */
 static dl_status open_catalog(cli *app, dl_catalog **catalog, dl_error *err)
 {
     dl_db *db = NULL;

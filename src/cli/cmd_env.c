@@ -17,7 +17,8 @@ static const cli_option library_options[] = {
     {0},
 };
 
-/* A write through another prefix reaches the files that they share, so look before each use. */
+/* Checks the large files before each use: a write through another prefix can change shared
+ * files. */
 static void warn_of_damage(cli *app, const dl_prefix *prefix)
 {
     dl_damage damage;
@@ -121,7 +122,7 @@ static dl_status run_env(cli *app, dl_error *err)
     return DL_OK;
 }
 
-/* dl_run would look on this process's PATH, which lacks the prefix. */
+/* Finds a program on the prefix's PATH. dl_run would search this process's PATH instead. */
 static const char *find_program(cli *app, const dl_environment *environment, const char *name)
 {
     bool windows = dl_host_os() == DL_WINDOWS;

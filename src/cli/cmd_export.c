@@ -21,7 +21,7 @@ static const cli_option export_options[] = {
     {0},
 };
 
-/* Where the present mirror choice serves the wheel. */
+/* Returns the wheel's URL on the first mirror of the current mirror choice. */
 static dl_status wheel_url(cli *app, const dl_artifact *wheel, const char **url, dl_error *err)
 {
     dl_fetcher *fetcher = NULL;
@@ -69,7 +69,8 @@ static dl_status make_pylock(cli *app, const dl_lock *lock, const char **text, d
     return DL_OK;
 }
 
-/* The file that the lock was made from often has the very name that one would export to. */
+/* Refuses to overwrite anything but an earlier export: the user's own requirements.txt often has
+ * the name that they export to. */
 static dl_status refuse_own_requirements(cli *app, const char *path, dl_error *err)
 {
     char *text = "";

@@ -17,7 +17,7 @@ static dl_status run_fetch(cli *app, dl_error *err)
     dl_fetch_totals totals = {0};
     DL_TRY(dl_lock_read(app->arena, path, &lock, err));
     DL_TRY(cli_fetcher(app, &fetcher, err));
-    /* First, so that a collection spares what an interrupted run has got. */
+    /* Keep the lock first, so that `cache gc` does not free an interrupted run's downloads. */
     if (dl_fetch_keep(dl_fetcher_store(fetcher), &lock, dl_lock_file(app->arena, path), err) !=
         DL_OK) {
         dl_detail(&app->context.events, "%s", err->message);

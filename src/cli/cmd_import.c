@@ -27,7 +27,8 @@ static void show_import(cli *app, const dl_import *item, cli_table *table, cJSON
     }
 }
 
-/* A bundle's lock stays kept after its medium has gone. An update counts on earlier files. */
+/* Keeps an imported bundle's lock by name, so that it stays kept once the medium is unplugged. For
+ * an update, also checks that the store has the files that it leaves out. */
 static dl_status complete_bundle(cli *app, dl_store *store, const char *dir, dl_error *err)
 {
     dl_bundle bundle;

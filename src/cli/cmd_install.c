@@ -204,7 +204,7 @@ static const char *typed(cli *app, const char *path)
     return dl_quote_sh(app->arena, path);
 }
 
-/* The prefix's own dlenv, where PATH has none; else NULL. */
+/* Returns the quoted path of the prefix's own dlenv if PATH has no dlenv; else NULL. */
 static const char *only_dlenv(cli *app, const char *dir)
 {
     const char *own = dl_carried_dlenv(app->arena, dir);

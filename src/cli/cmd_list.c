@@ -53,7 +53,8 @@ static dl_status run_list(cli *app, dl_error *err)
     return DL_OK;
 }
 
-/* A word of hex digits is in most digests, so only a long one is looked for there. */
+/* Whether a cell contains `word`. A digest matches only a prefix of 8 or more characters, since a
+ * short hex word occurs in most digests. */
 static bool has_word(dl_arena *arena, const dl_strs *row, const char *word)
 {
     DL_EACH (cell, row) {
@@ -100,7 +101,7 @@ static dl_status run_search(cli *app, dl_error *err)
     return DL_OK;
 }
 
-/* Whether a recipe fixes this file. */
+/* Whether a recipe pins this file. */
 static bool is_in_recipe(dl_arena *arena, const dl_recipe *recipe, const dl_catalog_file *file)
 {
     const char *pin = dl_format(arena, "%s==%s", file->name, file->version);
@@ -149,7 +150,7 @@ static void show_recipe(cli *app, const contents *all, const dl_recipe *recipe)
         if (is_in_recipe(app->arena, recipe, file)) {
             DL_PUSH(app->arena, &files, *file);
         } else if (dl_eq(file->name, recipe->conda) && dl_eq(file->with, recipe->python)) {
-            conda = file; /* with no version given, the newest */
+            conda = file; /* no version is pinned, so the last (newest) match wins */
         }
     }
     if (conda) {
@@ -160,7 +161,8 @@ static void show_recipe(cli *app, const contents *all, const dl_recipe *recipe)
     cli_print(app, "\n`dlenv lock %s` adds the rest, from the indexes.\n", recipe->name);
 }
 
-/* "torch==2.5.1", "cuda-12.4", "cuda12.4" and "cuda 12.4" are a name and a version. */
+/* Splits "torch==2.5.1", "cuda-12.4", "cuda12.4" or "cuda 12.4" into one of `names` and a version.
+ * Returns the name, or NULL. */
 static const char *split_version(dl_arena *arena, const char *text, const dl_strs *names,
                                  const char **version)
 {

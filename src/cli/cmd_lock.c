@@ -12,7 +12,7 @@ static const cli_option lock_options[] = {
     {0},
 };
 
-/* dlenv.lock, then dlenv.2.lock and so on. */
+/* Returns the path of a fleet's lock: dlenv.lock, then dlenv.2.lock and so on. */
 static const char *numbered(dl_arena *arena, const char *path, size_t index)
 {
     if (index == 0) {

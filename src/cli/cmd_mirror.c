@@ -128,8 +128,8 @@ static dl_status run_use(cli *app, dl_error *err)
     return DL_OK;
 }
 
-/* Copies config.json's "sources" without one mirror of `name` (all of them for a NULL `url`).
- * Gives the list of what `name` has left. */
+/* Copies config.json's "sources" into `copy`, leaving out the mirror `url` of source `name`, or all
+ * its mirrors if `url` is NULL. Returns the list of that source's remaining mirrors. */
 static cJSON *copy_sources(cli *app, const char *name, const char *url, cJSON *copy,
                            size_t *left_out)
 {
@@ -181,11 +181,11 @@ static const cli_option add_options[] = {
     {0},
 };
 
-/* A mirror that is added may still not be asked. */
+/* Tells the user if the mirror just added will not be used yet. */
 static void warn_if_idle(cli *app, const char *source)
 {
     dl_mirrors *mirrors = NULL;
-    dl_error broken; /* `mirror add` may be what mends the settings */
+    dl_error broken; /* ignored: `mirror add` may be repairing broken settings */
     if (open_mirrors(app, cli_value(app, "mirror"), &mirrors, &broken) != DL_OK) {
         return;
     }

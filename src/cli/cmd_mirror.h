@@ -7,7 +7,7 @@
 extern const cli_option cli_mirror_test_options[];
 dl_status cli_mirror_test(cli *app, dl_error *err);
 
-/* The sources that the arguments name; all of them if there is none. */
+/* Lists the sources that the arguments name, or all sources if there are no arguments. */
 dl_status cli_mirror_sources(cli *app, dl_mirrors *mirrors, dl_strs *names, dl_error *err);
 void cli_score_to_json(const dl_mirror_score *score, cJSON *entry);
 

@@ -98,7 +98,8 @@ static dl_status test_files(cli *app, dl_fetcher *fetcher, const dl_artifacts *a
     return DL_OK;
 }
 
-/* Narrows the lock to the named sources, or the names to the lock's. */
+/* Takes the lock's artifacts from the named sources. With no arguments, takes them all and sets
+ * `names` to the lock's sources. */
 static dl_status read_samples(cli *app, const char *path, dl_strs *names, dl_artifacts *samples,
                               dl_error *err)
 {
@@ -117,7 +118,8 @@ static dl_status read_samples(cli *app, const char *path, dl_strs *names, dl_art
     return DL_OK;
 }
 
-/* A built-in source with nothing to probe serves a few projects, and is tested only by name. */
+/* Drops built-in sources that have no probe files. They serve few projects, and are tested only
+ * when named. */
 static dl_status drop_rare_sources(dl_mirrors *mirrors, dl_strs *names, dl_error *err)
 {
     size_t kept = 0;

@@ -144,7 +144,7 @@ static dl_status list_stacks(cli *app, dl_remote *remote, dl_error *err)
     return DL_OK;
 }
 
-/* Another lock at that path is set aside, since it may be the only copy. */
+/* Writes the lock. A different lock at `path` is renamed first, since it may be the only copy. */
 static dl_status write_lock(cli *app, const char *path, const dl_lock *lock, dl_error *err)
 {
     const char *text = dl_lock_text(app->arena, lock);

@@ -29,7 +29,7 @@ static dl_status run_repair(cli *app, dl_error *err)
                                   .dry_run = cli_flag(app, "dry-run")};
     DL_TRY(dl_install(app->arena, &app->context, &options, &report, err));
     if (!options.dry_run && prefix.record.dir && !dl_eq(prefix.record.dir, prefix.dir)) {
-        cli_remember_prefix(app, prefix.dir, &lock); /* under its new path */
+        cli_remember_prefix(app, prefix.dir, &lock); /* it has moved: record the new path */
     }
     cli_report_changes(app, &report, options.dry_run);
     return DL_OK;

@@ -1,4 +1,4 @@
-/* `selftest`: having the GPUs compute. */
+/* `selftest`: checking that the GPUs compute correctly. */
 #include "commands.h"
 #include "dlenv/platform/socket.h"
 #include "fold.h"

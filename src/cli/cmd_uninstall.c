@@ -8,14 +8,14 @@ static dl_status find_to_uninstall(cli *app, const char **dir, dl_error *err)
 {
     const char *name = NULL;
     DL_TRY(cli_read_prefix_name(app, &name, err));
-    if (!name) { /* never by default */
+    if (!name) { /* never default to the current prefix */
         dl_error_set(err, DL_EUSAGE, "uninstall needs the prefix's name, or --prefix DIR");
         return dl_hint(err, "`dlenv installed` lists them");
     }
     return dl_installs_find(app->arena, &app->context, name, dir, err);
 }
 
-/* Whether the prefix was deleted by hand, so that only its name is left to forget. */
+/* Sets *gone if the prefix was deleted by hand, so that only its entry in the home is left. */
 static dl_status find_if_gone(cli *app, const char *dir, bool *gone, dl_error *err)
 {
     dl_installs installs = {0};

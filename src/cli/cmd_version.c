@@ -1,4 +1,4 @@
-/* `version`: what this program is made of. */
+/* `version`: the versions of dlenv and of its libraries. */
 #include <archive.h>
 #include <curl/curl.h>
 #include <openssl/crypto.h>

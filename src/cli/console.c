@@ -22,7 +22,7 @@ static void put_styled(const struct cli_console *console, FILE *stream, cli_styl
     }
 }
 
-/* Takes the screen for a write. */
+/* Locks the console and erases the progress bars, before a write. */
 static void begin(struct cli_console *console)
 {
     dl_mutex_lock(console->mutex);
@@ -43,7 +43,7 @@ static void say(struct cli_console *console, cli_style style, const char *label,
 {
     DL_SCRATCH(scratch);
     begin(console);
-    fflush(stdout); /* keeps the order where both streams go to one place */
+    fflush(stdout); /* preserves the order if both streams go to the same place */
     if (label) {
         put_styled(console, stderr, style, label);
     }
@@ -94,7 +94,7 @@ bool cli_console_flush(cli *app)
     begin(app->console);
     fflush(stdout);
     end(app->console);
-    /* A reader that went away needs no message. Windows reports that as EINVAL. */
+    /* Do not report a closed pipe, which is EPIPE, or EINVAL on Windows. */
     int lost = app->console->lost;
     if (lost && lost != EPIPE && lost != EINVAL) {
         say(app->console, CLI_BAD,

@@ -5,7 +5,8 @@
 #include "cli.h"
 #include "dlenv/doctor.h"
 
-/* The text for --explain: its value and the arguments, the file that they name, or stdin. */
+/* Reads the text for --explain: the option's value and the arguments, the file they name, or
+ * stdin. */
 dl_status cli_read_pasted(cli *app, const char **text, dl_error *err);
 void cli_print_diagnosis(cli *app, const dl_diagnosis *diagnosis, bool explaining);
 

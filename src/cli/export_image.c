@@ -42,7 +42,8 @@ static dl_status choose_name(cli *app, dl_image_options *options, dl_error *err)
             options->tag = colon + 1;
         }
     }
-    /* As Docker reads it: a first part with a dot or a port is a host. containerd needs one. */
+    /* containerd needs a host in the name. As in Docker, a first part with a dot or a port is
+     * one. */
     const char *slash = strchr(options->name, '/');
     bool has_host = slash && (options->name + strcspn(options->name, ".:") < slash ||
                               dl_starts(options->name, "localhost/"));
@@ -84,7 +85,7 @@ static dl_status open_bundle(cli *app, dl_bundle *bundle, dl_error *err)
     return cli_choose_lock(app, bundle, NULL, err);
 }
 
-/* By the lock's own digest, which a signature covers. */
+/* Reads the bundle's base image by the digest in the lock, which the signature covers. */
 static dl_status read_carried_base(cli *app, const dl_bundle *bundle, dl_oci_manifest *manifest,
                                    dl_error *err)
 {
@@ -116,7 +117,7 @@ static dl_status read_base(cli *app, const char *place, dl_image_options *option
     return DL_OK;
 }
 
-/* The libraries are the base's, and the driver and the GPUs are the machine's. */
+/* Rehearses against the base image's libraries, with the planned Python, driver and GPUs. */
 static dl_status rehearse_on_base(cli *app, const dl_image_options *options, dl_error *err)
 {
     const dl_target *planned = &options->bundle->lock.target;

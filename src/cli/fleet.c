@@ -12,16 +12,17 @@ bool cli_is_fleet(const cli *app)
     return hosts.len > 1 || (hosts.len == 1 && dl_is_dir(hosts.items[0]));
 }
 
-/* Machines that no plan can tell apart, as far as their descriptions go. */
+/* Machines whose descriptions are the same as far as planning is concerned. */
 typedef struct {
-    const char *platform; /* only machines with the same one can share a lock */
+    const char *platform; /* machines can share a lock only if this is equal */
     const char *oldest_gpu;
     dl_target target;
     DL_VEC(cli_machine *) machines;
 } machine_class;
 typedef DL_VEC(machine_class *) machine_classes;
 
-/* --add and --remove repeat the earlier locks' request. */
+/* Whether the option is given now, or was in an earlier request, which --add and --remove
+ * repeat. */
 static bool is_asked(const cli *app, const dl_locks *earlier, const char *option, const char *key)
 {
     DL_EACH (lock, earlier) {
@@ -42,14 +43,14 @@ static const char *platform_of(const cli *app, const dl_locks *earlier, const dl
         shared.python = dl_major_minor(app->arena, target->python);
     }
     const char *platform = dl_target_describe(app->arena, &shared);
-    /* The libraries that accept one branch need not accept a later one. */
+    /* Separate driver branches: compat libraries for one branch may not support a later one. */
     if (target->driver && is_asked(app, earlier, "cuda-compat", "cuda_compat")) {
         return dl_format(app->arena, "%s %" PRIu64, platform, dl_major(target->driver));
     }
     if (!is_asked(app, earlier, "with-driver", "with_driver")) {
         return platform;
     }
-    /* A driver is chosen, and its needs are checked, for one kernel. */
+    /* Separate kernels: a carried driver is chosen and checked for a single kernel. */
     cJSON *kernel = dl_json_new(app->arena);
     dl_kernel_to_json(&target->kernel, kernel);
     return dl_format(app->arena, "%s %s", platform, dl_json_print(app->arena, kernel));
@@ -71,7 +72,8 @@ static int compare_versions(const char *first, const char *second)
     return dl_compare_dotted(dl_or(first, "0"), dl_or(second, "0"));
 }
 
-/* A build serves a run of GPU generations, so those that can share a lock are neighbours. */
+/* Sorts by platform, then by age. A build supports a range of GPU generations, so classes that can
+ * share a lock end up adjacent. */
 static int by_age(const void *a, const void *b)
 {
     const machine_class *first = *(machine_class *const *)a, *second = *(machine_class *const *)b;
@@ -118,7 +120,7 @@ static const dl_lock *nearest_lock(const cli *app, const dl_locks *earlier, cons
     if (dl_fleet_choose(earlier, target, &index, &none) == DL_OK) {
         return &earlier->items[index];
     }
-    /* --add and --remove need a request to change, whichever machine that was for. */
+    /* With no request given, take any earlier lock: --add and --remove need a request to change. */
     bool has_request = app->args.len > 0 || cli_flag(app, "requirement");
     DL_EACH (lock, earlier) {
         if (lock->target.os == target->os || !has_request) {
@@ -128,7 +130,7 @@ static const dl_lock *nearest_lock(const cli *app, const dl_locks *earlier, cons
     return NULL;
 }
 
-/* Adds one lock for all of these. */
+/* Plans one lock for all the machines in `group`, and adds it to the fleet. */
 static dl_status plan_group(cli *app, const dl_locks *earlier, const dl_rehearser *rehearser,
                             const machine_classes *group, cli_fleet *fleet, dl_error *err)
 {
@@ -136,7 +138,7 @@ static dl_status plan_group(cli *app, const dl_locks *earlier, const dl_rehearse
     DL_EACH (each, group) {
         dl_target_merge(app->arena, &all, &(*each)->target);
     }
-    /* A rehearsal points into its lock's artifacts, which stay where they are. */
+    /* Both can be copied into the fleet: the rehearsal points at artifacts, which do not move. */
     dl_lock lock;
     dl_rehearsal rehearsal;
     app->group_target = &all;
@@ -179,7 +181,7 @@ dl_status cli_plan_fleet(cli *app, const dl_locks *earlier, const dl_rehearser *
                dl_eq(group.items[group.len]->platform, group.items[0]->platform)) {
             group.len++;
         }
-        /* The longest run that has a plan, so the first plan that is found is final. */
+        /* Try the longest run of classes first, and shorten it until a plan fits. */
         while (plan_group(app, earlier, rehearser, &group, fleet, err) != DL_OK) {
             if (err->status != DL_ENOFIT) {
                 return dl_failure(err->status);

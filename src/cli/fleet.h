@@ -9,7 +9,7 @@
 typedef struct {
     const char *name;
     dl_target target;
-    size_t lock; /* its place among the fleet's */
+    size_t lock; /* index into the fleet's `locks` */
 } cli_machine;
 
 typedef struct {
@@ -20,17 +20,18 @@ typedef struct {
 
 /* Whether --host is repeated, or names a folder. */
 bool cli_is_fleet(const cli *app);
-/* Plans the request for as few groups of those machines as it can. Each keeps the pins of the
- * earlier lock that is nearest to it. */
+/* Plans the request for the --host machines, in as few groups as possible. Each group keeps the
+ * pins of the earlier lock that matches it best. */
 dl_status cli_plan_fleet(cli *app, const dl_locks *earlier, const dl_rehearser *rehearser,
                          cli_fleet *fleet, dl_error *err);
-/* The machines against the locks, which have these names. Adds that to the result too. */
+/* Prints which machine uses which lock, and adds that to the result. `names` are the locks'
+ * names. */
 void cli_report_fleet(cli *app, const cli_fleet *fleet, const dl_strs *names);
 
-/* Where the bundle has several locks, makes one its `lock`: that of --lock, else the one for
- * `machine`. With neither, it is DL_EUSAGE. */
+/* If the bundle has several locks, sets its `lock` to the one that --lock names, or else to the
+ * best for `machine`. Returns DL_EUSAGE if there is no --lock and `machine` is NULL. */
 dl_status cli_choose_lock(cli *app, dl_bundle *bundle, const dl_target *machine, dl_error *err);
-/* The same for this machine. */
+/* Like cli_choose_lock, for the machine that dlenv runs on. */
 dl_status cli_choose_own_lock(cli *app, dl_bundle *bundle, dl_error *err);
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "cli.h"
 
-/* Of the reports that the arguments name. */
+/* Compares the self-test reports that the arguments name. */
 dl_status cli_fold_selftests(cli *app, dl_error *err);
 
 #endif

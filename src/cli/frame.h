@@ -1,11 +1,11 @@
-/* The frame around the commands: parsing, help and the console. */
+/* The code that surrounds every command: parsing, help and the console. */
 #ifndef DLENV_SRC_CLI_FRAME_H
 #define DLENV_SRC_CLI_FRAME_H
 
 #include "cli.h"
 
-/* Sets the command (NULL if none was named), its arguments and its options. Where `words` name
- * only the first half of two-word commands, `app->args` holds that word. */
+/* Sets the command (NULL if none was named), its arguments and its options. If `words` give only
+ * the first word of a two-word command, that word is left in `app->args`. */
 dl_status cli_parse(cli *app, const dl_strs *words, dl_error *err);
 dl_status cli_check_arguments(const cli *app, dl_error *err);
 
@@ -20,7 +20,7 @@ dl_status cli_load_settings(cli *app, dl_error *err);
 void cli_console_open(cli *app);
 /* Takes the progress bars off the screen. */
 void cli_console_clear(cli *app);
-/* False, having said why, if some of the result did not reach stdout. */
+/* Flushes stdout. If any output was lost, returns false and, except for a closed pipe, says why. */
 bool cli_console_flush(cli *app);
 void cli_console_error(cli *app, const dl_error *err);
 
@@ -30,7 +30,7 @@ cli_bars *cli_bars_new(dl_arena *arena);
 void cli_bars_update(cli_bars *bars, const dl_event *event);
 void cli_bars_erase(cli_bars *bars);
 
-/* The columns that the text takes on a terminal. */
+/* Returns the number of terminal columns that the text occupies. */
 size_t cli_text_width(const char *text);
 
 #endif

@@ -10,7 +10,7 @@ typedef struct {
     void (*command)(dl_buf *out, const char *name, const char *usage);
     void (*prose)(dl_buf *out, const char *text);
     void (*example)(dl_buf *out, const char *text);
-    void (*terms)(dl_buf *out, const char *heading); /* starts a list of them */
+    void (*terms)(dl_buf *out, const char *heading); /* starts a list of terms */
     void (*term)(dl_buf *out, const char *name, const char *meaning);
 } format;
 
@@ -131,7 +131,8 @@ static void write_reference(dl_buf *out, const format *as)
 
 /* ---- roff ---- */
 
-/* Writes whole lines that stay text: \& keeps a leading . or ' from starting a request. */
+/* Writes text as roff lines. Each starts with \&, so that a leading . or ' is not read as a
+ * request. */
 static void roff_text(dl_buf *out, const char *text)
 {
     dl_buf_puts(out, "\\&");
@@ -179,7 +180,7 @@ static void man_example(dl_buf *out, const char *text)
 
 static void man_terms(dl_buf *out, const char *heading)
 {
-    (void)out; /* each term starts its own paragraph */
+    (void)out; /* no heading is needed: each term starts its own paragraph */
     (void)heading;
 }
 
@@ -207,7 +208,7 @@ void about_man_page(dl_buf *out)
 
 /* ---- Markdown ---- */
 
-/* Outside `code`, keeps <, * and \ from being read as markup. */
+/* Escapes <, * and \ outside `code`, so that they are not read as markup. */
 static const char *markdown_text(dl_arena *arena, const char *text)
 {
     dl_buf escaped = {.arena = arena};

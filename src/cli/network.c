@@ -3,7 +3,7 @@
 #define MOST_JOBS 64
 #define MOST_RETRIES 1000
 #define LONGEST_TIMEOUT_S 3600
-/* Beside the options, under names that no option can have. */
+/* Keys under which app->given caches these objects. No option's name starts with a space. */
 #define STORE_SLOT " store"
 #define FETCHER_SLOT " fetcher"
 
@@ -59,7 +59,8 @@ dl_status cli_store(cli *app, dl_store **store, dl_error *err)
     return DL_OK;
 }
 
-/* The flag, else its variable, else config.json's key, which has `_` for `-`. */
+/* Reads a setting from its flag, else its variable, else config.json, whose keys use `_` for
+ * `-`. */
 static const char *setting(const cli *app, const char *name)
 {
     const char *value = cli_value(app, name);

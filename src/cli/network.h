@@ -7,14 +7,14 @@
 
 extern const cli_option cli_network_options[];
 
-/* What a fetcher would be opened with, for a command that needs several. */
+/* Reads the options that cli_fetcher uses, for a command that opens several fetchers itself. */
 dl_status cli_fetch_options(cli *app, dl_fetch_options *options, dl_error *err);
 
-/* Each opens on first use, and lives as long as the command. Neither opens a socket. A command
- * without cli_network_options gets a fetcher with the defaults. */
+/* The store and the fetcher open on first use, and live as long as the command. Opening them opens
+ * no socket. A command without cli_network_options gets a fetcher with the defaults. */
 dl_status cli_store(cli *app, dl_store **store, dl_error *err);
 dl_status cli_fetcher(cli *app, dl_fetcher **fetcher, dl_error *err);
-/* Has `cache gc` spare the lock's files, under the name in `kept`. */
+/* Protects the lock's files from `cache gc`, under the name in `kept`. */
 dl_status cli_keep_lock(cli *app, dl_store *store, const dl_lock *lock, dl_kept kept,
                         dl_error *err);
 

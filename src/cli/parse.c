@@ -1,4 +1,4 @@
-/* From the words of a command line to a command, its arguments and its options. */
+/* Parsing a command line into a command, its arguments and its options. */
 #include "frame.h"
 
 typedef DL_VEC(const cli_option *) option_list;
@@ -90,7 +90,7 @@ static dl_status take_option(cli *app, const dl_strs *words, size_t *at, dl_erro
         dl_error_set(err, DL_EUSAGE, "%s needs a value: %s", name, option->value);
         return see_help(app, err);
     }
-    /* No shell expands it in --prefix=~/x, and none on Windows anywhere. */
+    /* Expand a leading ~ here: shells do not in --prefix=~/x, and Windows shells never do. */
     const char *home = dl_getenv(app->arena, dl_host_os() == DL_WINDOWS ? "USERPROFILE" : "HOME");
     if (home && value && (dl_starts(value, "~/") || dl_starts(value, "~\\"))) {
         value = dl_path_join(app->arena, home, value + 2);
@@ -98,7 +98,7 @@ static dl_status take_option(cli *app, const dl_strs *words, size_t *at, dl_erro
     return record(app, option, dl_or(value, ""), err);
 }
 
-/* Sets the command, or keeps `word` in the arguments where it begins two-word commands. */
+/* Sets the command or, if `word` starts a two-word command, saves it in the arguments. */
 static dl_status take_command(cli *app, const char *word, dl_error *err)
 {
     const char *name = word;
@@ -162,7 +162,7 @@ static void read_environment(cli *app)
 dl_status cli_parse(cli *app, const dl_strs *words, dl_error *err)
 {
     size_t end = 1, at = 1;
-    /* Known first, so that a usage error comes as JSON too. */
+    /* Look for --json first, so that usage errors are printed as JSON too. */
     for (; end < words->len && !dl_eq(words->items[end], "--"); end++) {
         app->json |= dl_eq(words->items[end], "--json");
     }

@@ -9,13 +9,13 @@
 extern const cli_option cli_prefix_options[];
 extern const cli_option cli_dry_run_options[];
 
-/* By the command's one argument, else by --prefix; NULL with neither. */
+/* Reads the prefix's name from the argument, else from --prefix. *name is NULL with neither. */
 dl_status cli_read_prefix_name(const cli *app, const char **name, dl_error *err);
-/* The prefix that --prefix names, else the current one. */
+/* Opens the prefix that --prefix names, or else the current one. */
 dl_status cli_open_prefix(cli *app, dl_prefix *prefix, dl_error *err);
 void cli_warn_if_moved(cli *app, const dl_prefix *prefix);
 
-/* `verify` for a prefix: prints, fills the result, and is DL_EINTEGRITY for any damage. */
+/* `verify` for a prefix: prints, fills the result, and returns DL_EINTEGRITY for any damage. */
 dl_status cli_verify_prefix(cli *app, const char *dir, dl_error *err);
 
 #endif

@@ -72,7 +72,8 @@ static dl_status write_layout(cli *app, dl_oci_manifest *image, const dl_referen
     DL_EACH (layer, &image->layers) {
         DL_TRY(dl_oci_layout_add(dir, layer, err));
     }
-    if (dl_eq(image->self.media_type, DL_DOCKER_MANIFEST)) { /* which a layout cannot hold */
+    /* A layout cannot hold a Docker manifest, so convert it to OCI's format. */
+    if (dl_eq(image->self.media_type, DL_DOCKER_MANIFEST)) {
         dl_oci_manifest_seal(app->arena, image, NULL);
     }
     const char *name = dl_format(app->arena, "%s/%s", reference->host, reference->name);

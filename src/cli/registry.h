@@ -10,7 +10,7 @@ extern const cli_option cli_registry_options[];
 
 dl_status cli_push_to_registry(cli *app, dl_error *err);
 dl_status cli_pull_from_registry(cli *app, dl_error *err);
-/* The image of a registry or of a layout, with its blobs at hand. */
+/* Reads an image from a layout or a registry. A registry's blobs are downloaded to the store. */
 dl_status cli_get_image(cli *app, const char *place, const char *arch, dl_oci_manifest *image,
                         dl_error *err);
 

@@ -4,7 +4,7 @@
 #include "network.h"
 #include "request.h"
 
-/* Of each sort of line, on screen. */
+/* The most lines of each category that are shown on screen. */
 #define MOST_SHOWN 6
 
 dl_status cli_rehearser(cli *app, dl_rehearser *rehearser, dl_error *err)

@@ -6,14 +6,14 @@
 #include "dlenv/bundle.h"
 #include "dlenv/rehearse.h"
 
-/* Sets its catalog and its inspector. */
+/* Sets the rehearser's catalog and inspector. */
 dl_status cli_rehearser(cli *app, dl_rehearser *rehearser, dl_error *err);
-/* Prints the verdict and adds it to the result. A refusal is the error. */
+/* Prints the verdict and adds it to the result. Returns an error if the rehearsal failed. */
 dl_status cli_report_rehearsal(cli *app, const dl_rehearsal *rehearsal, dl_error *err);
-/* The text of a bundle's REHEARSAL.txt; NULL where there is nothing to say. */
+/* Returns the text of a bundle's REHEARSAL.txt, or NULL if there is nothing to report. */
 const char *cli_rehearsal_file(dl_arena *arena, const dl_rehearsal *rehearsal,
                                const dl_target *target);
-/* Judges a verified bundle for another target, and reports as above. */
+/* Rehearses a verified bundle for another target, and reports as cli_report_rehearsal does. */
 dl_status cli_rehearse_for(cli *app, const dl_bundle *bundle, const dl_target *target,
                            dl_error *err);
 /* `verify --host`, for a bundle that has been verified. */

@@ -1,4 +1,4 @@
-/* From the command line to a plan's request. */
+/* Building a plan's request from the command line. */
 #include "request.h"
 
 #include <ctype.h>
@@ -143,13 +143,13 @@ bool cli_has_request(const cli *app)
     return given;
 }
 
-/* Beside --add, --remove or --upgrade, these change the earlier lock's request. */
+/* With --add, --remove or --upgrade, these options amend the earlier lock's request. */
 static bool names_models_or_data(const cli *app)
 {
     return cli_flag(app, "model") || cli_flag(app, "dataset") || cli_flag(app, "data");
 }
 
-/* The other options that say what to lock, as opposed to for whom or from where. */
+/* Whether any other option says what to lock, as opposed to the target or the sources. */
 static bool names_something(const cli *app)
 {
     return app->args.len || cli_flag(app, "requirement") || cli_flag(app, "from-env") ||
@@ -201,7 +201,7 @@ static const char *driver_choice(cli *app)
     return DL_ANY_DRIVER;
 }
 
-/* The normalised names of an option that repeats, or lists them with commas. */
+/* Returns the normalised names given to an option, repeated or separated by commas. */
 static dl_strs names_of(const cli *app, const char *option)
 {
     dl_strs values = cli_values(app, option), names = {0};
@@ -212,7 +212,8 @@ static dl_strs names_of(const cli *app, const char *option)
     return names;
 }
 
-/* What a project's own files ask for depends on the target, so they are left in `projects`. */
+/* Reads --from-env and the -r and -c files. Project files are only listed in `projects`, since what
+ * they require depends on the target. */
 static dl_status read_files(cli *app, dl_plan_request *request, dl_projects *projects,
                             dl_error *err)
 {
@@ -255,7 +256,7 @@ static dl_status read_models(cli *app, dl_plan_request *request, dl_error *err)
     dl_strs data = cli_values(app, "data");
     const char *output = cli_value(app, "output");
     dl_strs added = cli_values(app, "add");
-    /* Now, so that the patterns beside them are theirs. */
+    /* Add the repositories of --add now, so that the include and exclude patterns apply to them. */
     DL_EACH (text, &added) {
         if (dl_is_repository_spec(*text)) {
             DL_TRY(dl_request_add_repository(app->arena, request, *text, false, err));
@@ -316,14 +317,14 @@ static dl_status read_request(cli *app, const dl_catalog *catalog, dl_plan_reque
     DL_EACH (spec, &specs) {
         DL_TRY(dl_request_add_conda(app->arena, request, *spec, NULL, err));
     }
-    /* The command line's index outranks a file's. */
+    /* --index-url overrides an index named in a requirements file. */
     if (cli_flag(app, "index-url")) {
         request->index_url = cli_value(app, "index-url");
     }
     return DL_OK;
 }
 
-/* Either value outranks the earlier lock's. */
+/* Reads --index-strategy. If given, it overrides the earlier lock's, whichever value it has. */
 static dl_status read_strategy(const cli *app, dl_plan_request *request, dl_error *err)
 {
     const char *strategy = choice(app, "index-strategy");
@@ -338,7 +339,7 @@ static dl_status read_strategy(const cli *app, dl_plan_request *request, dl_erro
     return DL_OK;
 }
 
-/* In `--upgrade a b`, the b is a whole new request, which would drop the rest of the lock. */
+/* Refuses `--upgrade a b` if it would drop part of the lock: b is parsed as a whole new request. */
 static dl_status refuse_stray_names(cli *app, const dl_lock *previous,
                                     const dl_plan_request *request, dl_error *err)
 {
@@ -350,7 +351,7 @@ static dl_status refuse_stray_names(cli *app, const dl_lock *previous,
         DL_PUSH(app->arena, &asked, want->requirement.name);
     }
     if (dl_strs_has(&asked, "")) {
-        return DL_OK; /* a source, whose name only planning tells */
+        return DL_OK; /* an unnamed URL or path: its name is known only after planning */
     }
     DL_EACH (name, &earlier) {
         if (!dl_strs_has(&asked, *name)) {
@@ -393,7 +394,7 @@ static dl_strs amended_names(cli *app)
     dl_strs names = names_of(app, "remove"), added = cli_values(app, "add");
     DL_EACH (text, &added) {
         dl_want want = {0};
-        dl_error ignored; /* adding it reports that */
+        dl_error ignored; /* reported later, when the requirement is added */
         if (dl_want_parse(app->arena, *text, NULL, &want, &ignored) == DL_OK) {
             DL_PUSH(app->arena, &names, want.requirement.name);
         }
@@ -412,7 +413,7 @@ static void warn_of_still_needed(cli *app, const dl_strs *removed, const dl_lock
     }
 }
 
-/* With `python` (may be NULL), the request is for that version, whatever the target has. */
+/* Builds the request. A non-NULL `python` overrides the target's Python version. */
 static dl_status make_request(cli *app, const dl_catalog *catalog, const dl_lock *previous,
                               const char *python, dl_plan_request *made, dl_error *err)
 {
@@ -462,7 +463,7 @@ static dl_status make_request(cli *app, const dl_catalog *catalog, const dl_lock
     return dl_request_amend(app->arena, made, &added, &removed, err);
 }
 
-/* Whether nobody named the Python, so that another may be carried in its place. */
+/* Whether the user left the Python version open, so that another version may be carried. */
 static bool python_is_open(const cli *app, const dl_plan_request *request)
 {
     if (request->with_python) {
@@ -471,7 +472,7 @@ static bool python_is_open(const cli *app, const dl_plan_request *request)
     return request->python_is_guess && cli_may_carry_python(app, request);
 }
 
-/* A version of Python for which the request can be met, or NULL. It asks no conda channel. */
+/* Returns a Python version with which the request can be met, or NULL. Queries no conda channel. */
 static const char *find_fitting_python(cli *app, const dl_catalog *catalog, dl_fetcher *fetcher,
                                        const dl_plan_request *failed)
 {
@@ -500,7 +501,7 @@ static const char *find_fitting_python(cli *app, const dl_catalog *catalog, dl_f
     return found;
 }
 
-/* `err` has why the first plan failed, which stays the reason if this one does too. */
+/* Retries with a carried Python. If that fails too, `err` keeps the first plan's error. */
 static dl_status plan_with_another_python(cli *app, const dl_rehearser *rehearser,
                                           dl_plan_request *request, dl_lock *lock,
                                           dl_rehearsal *rehearsal, dl_error *err)

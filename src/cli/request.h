@@ -17,20 +17,23 @@ bool cli_has_request(const cli *app);
  * NULL) are kept where they still fit, unless --upgrade frees them. Nothing is printed. */
 dl_status cli_plan_request(cli *app, const dl_lock *previous, const dl_rehearser *rehearser,
                            dl_lock *lock, dl_rehearsal *rehearsal, dl_error *err);
-/* Fails, but for --force, where `lock` drops what `earlier` (may be NULL) was asked for. */
+/* Unless --force is given, fails if `lock` drops something that `earlier` (may be NULL)
+ * requested. */
 dl_status cli_refuse_dropped(cli *app, const dl_lock *earlier, const dl_lock *lock, dl_error *err);
-/* The part of cli_plan_request that sets the request's target. With `repeats` it starts from that
- * of `earlier` (may be NULL); without, it refuses to leave that one unasked. */
+/* The part of cli_plan_request that sets the request's target. With `repeats` it starts from the
+ * target of `earlier` (may be NULL). It fails if that target would change although no option asks
+ * for that. */
 dl_status cli_plan_target(cli *app, const dl_catalog *catalog, const dl_lock *earlier, bool repeats,
                           dl_plan_request *request, dl_error *err);
-/* The part that narrows that target to the image of --base, and asks for the image. */
+/* The part of cli_plan_request that narrows the target to the --base image, and requests the
+ * image. */
 dl_status cli_plan_base(cli *app, dl_plan_request *request, dl_error *err);
-/* Whether the request has wheels, and says nothing of carrying a Python for them. */
+/* Whether the request has wheels, and neither asks for nor forbids a carried Python. */
 bool cli_may_carry_python(const cli *app, const dl_plan_request *request);
-/* One machine of a fleet. */
+/* Reads the description of one machine of a fleet. */
 dl_status cli_read_machine(cli *app, const dl_catalog *catalog, const char *path, dl_target *target,
                            dl_error *err);
-/* The machine of --host. What its file does not show of the system is taken from `planned`. */
+/* Reads the --host file. What it omits about the system is taken from `planned`. */
 dl_status cli_read_host(cli *app, const dl_catalog *catalog, const dl_target *planned,
                         dl_target *target, dl_error *err);
 

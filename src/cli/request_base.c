@@ -21,7 +21,8 @@ dl_status cli_plan_base(cli *app, dl_plan_request *request, dl_error *err)
                      base->system.arch, dl_os_name(target->os), target->arch);
         return dl_hint(err, "choose another --base, or another target");
     }
-    if (dl_eq(manifest.self.media_type, DL_DOCKER_MANIFEST)) { /* which a layout cannot hold */
+    /* A layout cannot hold a Docker manifest, so convert it to OCI's format. */
+    if (dl_eq(manifest.self.media_type, DL_DOCKER_MANIFEST)) {
         dl_oci_manifest_seal(app->arena, &base->manifest, NULL);
     }
     request->base = &base->manifest;

@@ -1,8 +1,9 @@
-/* From the command line to a plan's target. */
+/* Building a plan's target from the command line. */
 #include "dlenv/target/probe.h"
 #include "request.h"
 
-/* A pattern can match a card of another generation, so the driver's word outranks it. */
+/* Looks up a GPU's capability by name. A name pattern can match a card of another generation, so
+ * this returns NULL if the driver reported a different architecture. */
 static const char *capability_by_name(const dl_catalog *catalog, const dl_gpu *gpu)
 {
     const char *capability = dl_catalog_capability(catalog, gpu->name);
@@ -19,7 +20,7 @@ static dl_status read_gpus(cli *app, const dl_catalog *catalog, dl_target *targe
     dl_strs values = cli_values(app, "gpu");
     dl_strs given = dl_fields(app->arena, dl_join(app->arena, &values, ","), ",");
     if (given.len) {
-        memset(&target->gpus, 0, sizeof target->gpus); /* the items may be an earlier lock's */
+        memset(&target->gpus, 0, sizeof target->gpus); /* the array may belong to an earlier lock */
     }
     DL_EACH (text, &given) {
         const char *name = dl_gpu_name(app->arena, *text);
@@ -63,7 +64,7 @@ static dl_status read_host(cli *app, const char *path, dl_target *target, dl_gue
     return DL_OK;
 }
 
-/* What the options then change: a host file, a bare system, or this machine. */
+/* Sets the target that the options then modify: a host file, a bare system, or this machine. */
 static dl_status base_target(cli *app, const dl_recipe *recipe, dl_target *target,
                              dl_guessed *guessed, dl_error *err)
 {
@@ -114,7 +115,7 @@ static bool is_known_to_lack_python(dl_arena *arena, const dl_target *target)
     return target->knows_pythons;
 }
 
-/* A Python is carried where the target's is unknown or absent, and stays so in later locks. */
+/* Decides to carry a Python if the target's is unknown or absent, or if the earlier lock did. */
 static dl_status choose_python(cli *app, const dl_lock *earlier, bool repeats,
                                dl_plan_request *request, dl_error *err)
 {
@@ -132,9 +133,9 @@ static dl_status choose_python(cli *app, const dl_lock *earlier, bool repeats,
     }
     if (repeats && !cli_flag(app, "python") && !request->evaluated &&
         dl_request_conda_want(request, "python")) {
-        request->python_is_guess = true; /* the request's own spec says which */
+        request->python_is_guess = true; /* the request's conda spec decides the version */
     }
-    /* A project's files are read for one Python, so no other may be carried. */
+    /* Fix the version: project files are evaluated for one Python, so that one must be carried. */
     if (request->evaluated && request->python_is_guess && carries_python(request)) {
         const char *python = was_carried ? earlier->target.python : target->python;
         target->python = python ? dl_major_minor(app->arena, python) : DL_USUAL_PYTHON;
@@ -143,7 +144,7 @@ static dl_status choose_python(cli *app, const dl_lock *earlier, bool repeats,
     return DL_OK;
 }
 
-/* What a probe found of the system's libraries holds only for the machine that it ran on. */
+/* Drops the probed libraries and tools if the options describe a different machine. */
 static void forget_other_machine(const cli *app, dl_target *target)
 {
     bool other_system = cli_flag(app, "arch") || cli_flag(app, "glibc") || cli_flag(app, "os");
@@ -158,8 +159,8 @@ static void forget_other_machine(const cli *app, dl_target *target)
     }
 }
 
-/* `python` (may be NULL) is the one that the request was written for. It yields to that of a host
- * file, unless the stack carries its own. */
+/* Applies the options to the target. `python` (may be NULL) is the version that the request was
+ * written for. A host file's Python overrides it, unless the stack carries its own. */
 static dl_status read_target(cli *app, const dl_catalog *catalog, const char *python,
                              dl_plan_request *request, dl_error *err)
 {
@@ -174,7 +175,7 @@ static dl_status read_target(cli *app, const dl_catalog *catalog, const char *py
         target->wsl = false;
     }
     for (size_t i = 0; i < DL_COUNT(fields); i++) {
-        /* In a fleet, --os is only for the files that do not show their own. */
+        /* In a fleet, --os applies only to host files that do not state their system. */
         bool is_settled = app->group_target && dl_eq(fields[i], "os");
         if (cli_flag(app, fields[i]) && !is_settled) {
             DL_TRY(dl_target_set(app->arena, target, fields[i], cli_value(app, fields[i]), err));
@@ -212,7 +213,7 @@ static bool has_gpus_of(const dl_target *target, const dl_target *other)
     return all;
 }
 
-/* Whether the target differs from the earlier lock's in a way that nothing has asked for. */
+/* Whether the target differs from the earlier lock's in a way that no option asked for. */
 static bool has_drifted(const cli *app, const dl_plan_request *request, const dl_lock *earlier)
 {
     const dl_target *now = &request->target, *then = &earlier->target;
@@ -224,7 +225,8 @@ static bool has_drifted(const cli *app, const dl_plan_request *request, const dl
     bool other_python = request->python_is_guess && !carries_python(request) && now->python &&
                         then->python &&
                         !dl_dotted_starts(now->python, dl_major_minor(app->arena, then->python));
-    /* A probe names the GPUs too, and beside the same ones another driver is only an update. */
+    /* If the earlier lock lists GPUs, they identify the machine, and a new driver is just an
+     * update. */
     bool other_driver =
         then->driver && (!now->driver || (!then->gpus.len && !dl_eq(now->driver, then->driver)));
     return now->os != then->os || other_python ||

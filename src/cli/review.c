@@ -31,7 +31,7 @@ static const char *describe_size(dl_arena *arena, const dl_lock *lock)
     return dl_format(arena, "%s and %zu of unknown size", known, unknown);
 }
 
-/* The first few that were asked for; a pasted `pip freeze` would fill the screen. */
+/* Returns a one-line summary of the stack, to which each kind adds its part. */
 static const char *describe_stack(dl_arena *arena, const dl_lock *lock)
 {
     dl_strs parts = {0};
@@ -69,7 +69,7 @@ void cli_print_plan(cli *app, const dl_lock *lock)
     cli_table_print(app, &table);
 }
 
-/* Each wheel's name to the dl_strs of those that need it. */
+/* Maps each artifact's name to a dl_strs of the artifacts that need it. */
 static dl_map find_dependents(dl_arena *arena, const dl_lock *lock)
 {
     dl_map dependents = {0};

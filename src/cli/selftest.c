@@ -1,7 +1,7 @@
 #include "selftest.h"
 
-/* A check that lacks a GPU or a library was skipped for the reason that the driver's or the
- * library's own check was. */
+/* Returns the root cause of a skip. A check that lacked a GPU or a library takes the reason of the
+ * driver's or that library's own check. */
 static const char *skip_reason(dl_arena *arena, const dl_check_report *report,
                                const dl_check *check)
 {
@@ -17,7 +17,7 @@ static const char *skip_reason(dl_arena *arena, const dl_check_report *report,
     return check->detail;
 }
 
-/* One line for each reason. */
+/* Prints the skipped checks, one line for each reason. */
 static void print_skips(cli *app, const dl_check_report *report)
 {
     const char **reason_of = DL_ARRAY(app->arena, const char *, report->checks.len);

@@ -10,8 +10,8 @@
 dl_status cli_selftest(cli *app, const dl_check_request *request, cJSON *object,
                        dl_check_report *report, dl_error *err);
 
-/* The verdict as an error that names the first failure: DL_ECHECK, or DL_ENOGPU where there was no
- * GPU and `need_gpu` is set. Else DL_OK. */
+/* Turns the verdict into a status: DL_ECHECK, naming the first failure; DL_ENOGPU if there was no
+ * GPU and `need_gpu` is set; otherwise DL_OK. */
 dl_status cli_selftest_status(const dl_check_report *report, bool need_gpu, dl_error *err);
 
 #endif

@@ -43,7 +43,7 @@ const cli_option cli_serve_options[] = {
     {0},
 };
 
-/* "HOST:PORT", "[IPV6]:PORT", or either half alone. */
+/* Parses --listen: "HOST:PORT", "[IPV6]:PORT", or either half alone. */
 static dl_status read_listen(const cli *app, dl_serve_options *options, dl_error *err)
 {
     const char *given = cli_value(app, "listen");
@@ -172,7 +172,7 @@ static void write_log(void *user, const char *line)
     uint64_t end = 0;
     dl_error err;
     dl_mutex_lock(log->mutex);
-    /* The end is looked up each time, so that the file can be emptied from outside. */
+    /* Look up the end each time, so that another program can truncate the log. */
     bool failed = dl_file_size(log->file, &end, &err) != DL_OK ||
                   dl_file_write_at(log->file, text, strlen(text), end, &err) != DL_OK;
     if (failed && !log->warned) {
@@ -203,7 +203,7 @@ dl_status cli_run_serve(cli *app, dl_error *err)
     const char *news =
         dl_format(running, "Serving %s at %s/", app->context.home, dl_server_url(server));
     if (app->json) {
-        dl_step(&app->context.events, "%s", news); /* the result comes only at the end */
+        dl_step(&app->context.events, "%s", news); /* JSON is printed only on exit */
     }
     cli_print(app, "%s\n", news);
     fflush(stdout);

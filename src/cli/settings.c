@@ -19,7 +19,7 @@ static dl_status read_config(cli *app, cJSON **config, dl_error *err)
     if (!cJSON_IsObject(*config)) {
         return dl_fail(err, DL_EUSAGE, "%s must hold a JSON object", path);
     }
-    /* People write this file by hand, so the format may be left out. */
+    /* People write this file by hand, so "format" is optional. */
     if (!dl_json_get(*config, "format")) {
         return DL_OK;
     }

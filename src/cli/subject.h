@@ -7,8 +7,8 @@
 
 extern const cli_option cli_subject_options[];
 
-/* A prefix, the toolkit and Python that are named, or else what the shell gives. The prefix's `dir`
- * stays NULL where there is none. */
+/* Chooses what to examine: a prefix, the named toolkit and Python, or else what the shell finds.
+ * prefix->dir stays NULL if there is no prefix. */
 dl_status cli_read_subject(cli *app, dl_check_request *request, dl_prefix *prefix, dl_error *err);
 
 #endif

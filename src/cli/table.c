@@ -4,7 +4,7 @@ size_t cli_text_width(const char *text)
 {
     size_t width = 0;
     for (const unsigned char *byte = (const unsigned char *)text; *byte; byte++) {
-        /* From U+3000 on, the characters that users have are East Asian, and two columns wide. */
+        /* Assume that all characters from U+3000 on are East Asian, and so two columns wide. */
         bool starts_character = (*byte & 0xC0) != 0x80;
         bool is_wide = *byte >= 0xE3;
         width += (size_t)starts_character + (size_t)is_wide;

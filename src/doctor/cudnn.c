@@ -7,10 +7,10 @@
 typedef struct {
     const char *dir;
     const char *header; /* the version in its headers, or NULL */
-    const char *major;  /* of its newest cuDNN */
+    const char *major;  /* the major version of its newest cuDNN */
     bool in_wheel;
     dl_strs files;
-    dl_strs values; /* for its findings */
+    dl_strs values; /* placeholder values for its findings */
 } folder;
 
 static bool is_below(const char *path, const char *root)
@@ -18,7 +18,7 @@ static bool is_below(const char *path, const char *root)
     return root && dl_path_is_inside(path, root);
 }
 
-/* Who put it there decides how it is mended. */
+/* Returns the values for a folder's findings. The remedy depends on who installed this cuDNN. */
 static dl_strs values_for(const dl_doctor *doctor, const folder *here)
 {
     const dl_prefix *prefix = doctor->prefix;
@@ -53,7 +53,7 @@ static const char *major_of(const dl_doctor *doctor, const char *file)
     return dl_strndup(doctor->arena, version, strcspn(version, "."));
 }
 
-/* False if a file is cut short: loading that would only crash. */
+/* Returns false if a file is truncated, since loading it would only crash. */
 static bool check_files(dl_doctor *doctor, const folder *here)
 {
     bool whole = true;
@@ -82,12 +82,12 @@ static bool check_files(dl_doctor *doctor, const folder *here)
     return whole;
 }
 
-/* Loading it in a child process is the only sure test. */
+/* Loads this cuDNN in a child process, which is the only sure test. */
 static dl_status load(dl_doctor *doctor, const folder *here, const char *major, dl_check *result,
                       dl_error *err)
 {
     dl_strs arguments = DL_WITH("--no-gpu", "--quick", "--cudnn", major, here->dir);
-    /* Links to a whole cuDNN elsewhere are a sound way to install it. */
+    /* Also pass the folders that links lead to: linking to a complete cuDNN elsewhere is valid. */
     DL_EACH (file, &here->files) {
         const char *real =
             dl_path_real(doctor->arena, dl_path_join(doctor->arena, here->dir, *file));
@@ -96,7 +96,7 @@ static dl_status load(dl_doctor *doctor, const folder *here, const char *major, 
     }
     dl_check_request request = doctor->subject;
     dl_check_report report = {0};
-    /* What shadows this copy is another step's concern. */
+    /* Put this folder first on LD_LIBRARY_PATH. Another step reports copies that would hide it. */
     const char *rest = dl_doctor_variable(doctor, "LD_LIBRARY_PATH");
     request.env = DL_PLAIN;
     DL_EACH (change, &doctor->subject.env) {
@@ -252,7 +252,7 @@ dl_status dl_examine_cudnn(dl_doctor *doctor, dl_error *err)
     if (named || doctor->toolkit.path) {
         DL_TRY(examine_toolkit(doctor, dl_or(named, doctor->toolkit.path), err));
     }
-    /* Where a toolkit was named and has its own, the system's is none of its business. */
+    /* Skip the system's cuDNN for a prefix, or if the named toolkit has its own. */
     bool enough = (named && doctor->cudnns.len > 0) || doctor->prefix;
     dl_strs names = dl_loader_names(
         doctor, enough ? "" : dl_library_patterns(doctor, dl_library_entry(doctor, "cudnn")));

@@ -1,4 +1,4 @@
-/* The course of an examination. */
+/* Running the steps of an examination in order. */
 #include "checks.h"
 
 #define MOST_FILES_NAMED 5
@@ -57,7 +57,7 @@ static void name_damage(dl_doctor *doctor, const dl_strs *paths, const char *sta
     }
 }
 
-/* Without empty entries, and without a venv/ that is still to be made. */
+/* Drops empty entries and missing folders, such as a venv/ not yet made, from a search path. */
 static const char *existing_folders(const dl_doctor *doctor, const char *list)
 {
     const char separator[] = {dl_path_list_separator(), '\0'};
@@ -70,7 +70,8 @@ static const char *existing_folders(const dl_doctor *doctor, const char *list)
     return dl_join(doctor->arena, &existing, separator);
 }
 
-/* `env --library-path` may have put more in front. */
+/* Whether the variable matches the prefix's activation. Except in PATH, extra folders may come
+ * first, since `env --library-path` adds some. */
 static bool is_active_in(const dl_doctor *doctor, const char *variable)
 {
     const char *actual = existing_folders(doctor, dl_getenv(doctor->arena, variable));
@@ -107,7 +108,7 @@ static dl_status read_python(dl_doctor *doctor, dl_error *err)
     return DL_OK;
 }
 
-/* A broken link early in the chain explains the later ones, so it is told first. */
+/* Sorts the findings by link, since a fault early in the chain explains the later ones. */
 static void conclude(dl_doctor *doctor)
 {
     dl_diagnosis *diagnosis = doctor->diagnosis, found = *diagnosis;

@@ -8,12 +8,12 @@ enum { CUDA_STUB = 34, CUDA_NO_DEVICE = 100, CUDA_BAD_DEVICE = 101 };
 enum { CUDA_NOT_READY = 802, CUDA_MISMATCH = 803, CUDA_COMPAT_UNSUPPORTED = 804 };
 enum { NVML_NOT_LOADED = 9, NVML_MISMATCH = 18 };
 
-/* What `dlenv-selftest probe` and the kernel say. */
+/* The results from `dlenv-selftest probe` and from the kernel. */
 typedef struct {
     const char *library, *error, *nvml_error;
     const char *module; /* the kernel module's version */
     uint64_t code, nvml_code, visible;
-    uint64_t mig; /* the GPUs that are split into instances */
+    uint64_t mig; /* how many GPUs are split into MIG instances */
 } answer;
 
 static const char *read_system_file(const dl_doctor *doctor, const char *path)
@@ -81,7 +81,8 @@ static dl_status ask(dl_doctor *doctor, answer *said, dl_error *err)
     return DL_OK;
 }
 
-/* cuDNN and Triton also ask for the name without a number, which is the stub's own. */
+/* Looks for a stub driver library. It checks libcuda.so too, the stub's own name, which cuDNN and
+ * Triton also load. */
 static bool find_stub(dl_doctor *doctor, const answer *said)
 {
     dl_strs names = doctor->windows ? DL_PLAIN : DL_WITH("libcuda.so.1", "libcuda.so");
@@ -104,7 +105,8 @@ static bool find_stub(dl_doctor *doctor, const answer *said)
     return said->code == CUDA_STUB;
 }
 
-/* Windows' own library has no version in its name, wherever a container mounts it. */
+/* Looks for a Linux driver in WSL, by the version in its name. Windows' own library has none,
+ * wherever a container mounts it. */
 static bool find_linux_driver_in_wsl(dl_doctor *doctor)
 {
     dl_copies copies = dl_loader_find(doctor, "libcuda.so.1", NULL, NULL);
@@ -131,7 +133,8 @@ static bool find_mismatch(dl_doctor *doctor, const answer *said)
         library = dl_version_in_name(doctor, said->library);
     }
     bool differ = library && said->module && !dl_eq(library, said->module);
-    /* They may differ where it works: that is NVIDIA's forward-compatibility package. */
+    /* Different versions alone are no fault: NVIDIA's forward-compatibility package works that
+     * way. */
     if (said->code != CUDA_MISMATCH && said->code != CUDA_COMPAT_UNSUPPORTED &&
         said->nvml_code != NVML_MISMATCH && !(differ && said->error && said->nvml_error)) {
         return false;
@@ -149,7 +152,7 @@ static bool find_mismatch(dl_doctor *doctor, const answer *said)
 
 static bool find_hidden_gpus(dl_doctor *doctor, const answer *said)
 {
-    const char *mask = getenv("CUDA_VISIBLE_DEVICES"); /* an empty one hides them all */
+    const char *mask = getenv("CUDA_VISIBLE_DEVICES"); /* an empty value hides every GPU */
     size_t total = doctor->machine.gpus.len;
     bool none = said->code == CUDA_NO_DEVICE || said->code == CUDA_BAD_DEVICE;
     if (!mask ||
@@ -194,8 +197,8 @@ static const char *container_mark(const dl_doctor *doctor)
     return NULL;
 }
 
-/* A container sees its host's kernel module, but gets the library and the devices only on request.
- */
+/* Detects a container started without GPUs. It sees the host's kernel module, but gets the library
+ * and the devices only on request. */
 static bool find_bare_container(dl_doctor *doctor, const answer *said)
 {
     const char *mark = said->error && said->module ? container_mark(doctor) : NULL;
@@ -234,7 +237,7 @@ static void find_fabric_manager(dl_doctor *doctor, const answer *said)
     }
 }
 
-/* With a mask, the cause may as well be that. */
+/* Reports MIG, unless CUDA failed and CUDA_VISIBLE_DEVICES could equally be the cause. */
 static bool find_mig(dl_doctor *doctor, const answer *said)
 {
     bool sees_none = said->code == CUDA_NO_DEVICE;
@@ -247,7 +250,8 @@ static bool find_mig(dl_doctor *doctor, const answer *said)
     return true;
 }
 
-/* The stack's own need of a newer driver is found later. */
+/* Notes whether forward compatibility is on. A later step checks if the stack needs a newer
+ * driver. */
 static void describe_compat(dl_doctor *doctor, const answer *said)
 {
     const dl_artifact *compat = NULL;
@@ -326,7 +330,7 @@ void dl_require_driver(dl_doctor *doctor, const char *cuda, const char *what)
     if (!doctor->driver_cuda || dl_compare_dotted(doctor->driver_cuda, cuda) >= 0) {
         return;
     }
-    /* Within one major version, an older driver serves down to a floor. */
+    /* Within one major CUDA version, an older driver works down to a minimum version. */
     const dl_release *release = dl_catalog_release(doctor->catalog, cuda);
     const char *floor = NULL;
     if (release) {

@@ -9,7 +9,7 @@
 #define LONGEST_NAME 80
 #define MOST_NAMES 16
 
-/* Lower case and single spaces: a terminal or a web page may have wrapped the text anywhere. */
+/* Converts to lower case and single spaces: a terminal or a web page may have wrapped the text. */
 static const char *flatten(dl_arena *arena, const char *text)
 {
     dl_strs words =
@@ -17,7 +17,7 @@ static const char *flatten(dl_arena *arena, const char *text)
     return dl_join(arena, &words, " ");
 }
 
-/* Where `piece` ends, if it begins within the gap; else NULL. */
+/* Returns the end of `piece` if it starts within WIDEST_GAP bytes of `text`; else NULL. */
 static const char *end_of_nearby(const char *text, const char *piece)
 {
     for (size_t gap = 0; gap <= WIDEST_GAP && text[gap]; gap++) {
@@ -59,8 +59,8 @@ static bool is_name_byte(char c)
     return isalnum((unsigned char)c) || (c && strchr("_-+.", c));
 }
 
-/* In "cannot load A: B: cannot open shared object file", A was found and B was not. `after` is the
- * text that follows a name. */
+/* Whether the name just before `after` is a library that was found but lacks a dependency, like A
+ * in "cannot load A: B: cannot open shared object file". */
 static bool is_the_one_that_asks(dl_arena *arena, const char *after)
 {
     const char *rest = dl_format(arena, "%.*s", WIDEST_GAP, after);
@@ -68,8 +68,8 @@ static bool is_the_one_that_asks(dl_arena *arena, const char *after)
     return failure && failure > rest && failure < rest + strcspn(rest, "\n");
 }
 
-/* The libraries of this system that the text names without a folder: with one, the file was found.
- */
+/* Returns the library names in the text. Names with a folder are skipped: those files were
+ * found. */
 static dl_strs library_names(const dl_doctor *doctor, const char *text)
 {
     dl_strs names = {0};
@@ -93,7 +93,8 @@ static dl_strs library_names(const dl_doctor *doctor, const char *text)
     return names;
 }
 
-/* cuDNN lists several spellings of one library, of which any one would do. */
+/* cuDNN's errors list several names for one library, any of which would do, so only one is
+ * checked. */
 void dl_look_for_libraries(dl_doctor *doctor, const char *text)
 {
     dl_strs names = library_names(doctor, text);

@@ -11,7 +11,8 @@ static const char *value_of(const dl_strs *values, const char *name)
     return NULL;
 }
 
-/* Values are never read as templates. Commands for Windows carry their own quotes. */
+/* Expands the {names} in `template`, but not inside the values. Values are shell-quoted if `quote`
+ * is set, except on Windows, whose templates have their own quotes. */
 static const char *fill(const dl_doctor *doctor, const char *template, const dl_strs *values,
                         bool quote)
 {
@@ -33,7 +34,7 @@ static const char *fill(const dl_doctor *doctor, const char *template, const dl_
     return dl_buf_str(&text);
 }
 
-/* The most particular one: for the case on this system, the case, the system, or any. */
+/* Returns the most specific remedy: for this case and system, the case, the system, or "any". */
 static const cJSON *choose_remedy(const dl_doctor *doctor, const cJSON *fault, const char *which)
 {
     const char *system = "linux";
@@ -58,7 +59,7 @@ static dl_finding describe(const dl_doctor *doctor, const char *id, const dl_str
     const cJSON *fault = dl_json_get(doctor->faults, id);
     const char *which = value_of(given, "case"), *link = value_of(given, "link");
     if (!fault) {
-        abort(); /* the tests compare the names in the code with the catalog's */
+        abort(); /* the tests check that every id in the code is in the catalog */
     }
     dl_strs values =
         DL_WITH("python", dl_shown(doctor, dl_or(doctor->site.python, "python")), "prefix",
@@ -66,7 +67,7 @@ static dl_finding describe(const dl_doctor *doctor, const char *id, const dl_str
     DL_EACH (word, given) {
         DL_PUSH(doctor->arena, &values, *word);
     }
-    /* A remedy is its advice, then its commands. */
+    /* A remedy is a list: the advice first, then the commands. */
     dl_finding finding = {.id = id,
                           .is_fault = !dl_json_bool(fault, "note"),
                           .title = fill(doctor, dl_json_str(fault, "title"), &values, false)};

@@ -5,7 +5,7 @@
 #include "dlenv/binary/contents.h"
 #include "dlenv/pep.h"
 
-/* One framework: what importing it showed, and the catalog's word for the rest. */
+/* One framework: what importing it showed, completed from the catalog. */
 typedef struct {
     const dl_framework *kind;
     const dl_package *package;
@@ -18,7 +18,8 @@ typedef struct {
     bool imported;
 } installed;
 
-/* "cu124" or "cpu". PyPI's files have no label in their names, but keep it in version.py. */
+/* Returns the build's label, such as "cu124" or "cpu", or NULL. PyPI's wheels have no label in
+ * their versions, but keep it in version.py. */
 static const char *label_of(const dl_doctor *doctor, const dl_package *package)
 {
     size_t size = 0;
@@ -40,7 +41,7 @@ static const char *without_label(const dl_doctor *doctor, const char *version)
     return dl_strndup(doctor->arena, version, strcspn(version, "+"));
 }
 
-/* The GPU code in the library that holds a framework's kernels, or NULL. */
+/* Returns the GPU capabilities in the library that holds a framework's kernels, or NULL. */
 static const char *capabilities_in_files(const dl_doctor *doctor, const installed *it)
 {
     dl_strs files =
@@ -131,7 +132,7 @@ static const char *paired_version(const dl_doctor *doctor, const installed *it,
     return dl_number_after(doctor->arena, pins, dl_format(doctor->arena, "%s==", companion));
 }
 
-/* Newer companions import beside any torch of their CUDA's major version. */
+/* Whether the companion is new enough to work with any torch of the same major CUDA version. */
 static bool takes_other_minor(const dl_doctor *doctor, const installed *it,
                               const dl_package *companion, const char *label)
 {
@@ -201,7 +202,7 @@ static void require_for_tensorflow(dl_doctor *doctor, const installed *it, const
     }
 }
 
-/* It loads CUDA and cuDNN by name when it first needs them, and runs on the CPU if it cannot. */
+/* TensorFlow loads CUDA and cuDNN by name on first use, and runs on the CPU if it cannot. */
 static void check_tensorflow(dl_doctor *doctor, const installed *it)
 {
     const dl_check *imported = dl_check_find(&it->report, it->kind->module, DL_CHECK_PASS);
@@ -243,7 +244,7 @@ static void check_tensorflow(dl_doctor *doctor, const installed *it)
     }
 }
 
-/* The wheels of cuDNN for different CUDAs overwrite one another. */
+/* Checks that the wheel's cuDNN is for this CUDA: cuDNN wheels for different CUDAs share files. */
 static void check_wheel_cudnn(dl_doctor *doctor, const installed *it)
 {
     DL_EACH (found, &doctor->cudnns) {
@@ -281,7 +282,8 @@ static void check_gpu_build(dl_doctor *doctor, const installed *it)
     }
 }
 
-/* A shadowed library, or a fault in the framework itself: those from the `own`th finding on. */
+/* Returns a fault that may explain a failed import, or NULL: a shadowed library, or a fault of this
+ * framework, whose findings start at index `own`. */
 static dl_finding *likely_cause(dl_doctor *doctor, size_t own)
 {
     DL_EACH (finding, &doctor->diagnosis->findings) {
@@ -294,7 +296,7 @@ static dl_finding *likely_cause(dl_doctor *doctor, size_t own)
     return NULL;
 }
 
-/* For an import that failed with no known cause: its error may name a library that is missing. */
+/* Records a failed import with no known cause. Its error may still name a missing library. */
 static void blame_package(dl_doctor *doctor, const dl_package *package, const dl_check *failed,
                           bool explained)
 {
@@ -315,7 +317,8 @@ static void blame_package(dl_doctor *doctor, const dl_package *package, const dl
                  failed->name, failed->detail);
 }
 
-/* An error is a fault of its own only where no cause was found; else it is that one's evidence. */
+/* Checks a framework. An error becomes evidence for its likely cause, or else a fault of its
+ * own. */
 static void judge(dl_doctor *doctor, const installed *it, bool another_has_gpu, bool explained)
 {
     size_t known = doctor->diagnosis->findings.len;
@@ -346,7 +349,7 @@ static dl_status examine_gpu_libraries(dl_doctor *doctor, bool explained, size_t
 {
     dl_check_request subject = doctor->subject;
     dl_check_report report = {0};
-    subject.lock = NULL; /* importing all that was requested is the self-test's job */
+    subject.lock = NULL; /* skip the import of every requested package: the self-test does it */
     DL_TRY(dl_check_packages(doctor->arena, doctor->context, &subject, &doctor->site, 0, &report,
                              err));
     for (const dl_framework *kind = dl_gpu_libraries; kind->module; kind++) {

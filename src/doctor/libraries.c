@@ -1,4 +1,4 @@
-/* The libraries that wheels bring and that others hide, and the libraries that nobody has. */
+/* Finding wheels' libraries that other copies hide, and libraries that are missing. */
 #include "checks.h"
 #include "dlenv/binary.h"
 
@@ -66,9 +66,9 @@ static wheel_libraries read_wheel_libraries(const dl_doctor *doctor)
     return found;
 }
 
-/* torch names its libraries by RPATH, which outranks LD_LIBRARY_PATH, and loads them first.
- * NVIDIA's libraries name each other by RUNPATH, which does not. On Windows a wheel loads by full
- * path. */
+/* Returns the copies of a wheel's library in load order. torch loads its libraries first and by
+ * RPATH, which takes precedence over LD_LIBRARY_PATH. NVIDIA's libraries find each other by
+ * RUNPATH, which does not. On Windows a wheel loads by full path. */
 static dl_copies copies_for(const dl_doctor *doctor, const wheel_libraries *all,
                             const wheel_library *own)
 {
@@ -84,7 +84,7 @@ static dl_copies copies_for(const dl_doctor *doctor, const wheel_libraries *all,
     if (doctor->windows && copies.len > 0) {
         copies.items[0].why = "its wheel loads it by path";
     }
-    /* What a framework was seen to load outranks what was worked out. */
+    /* If a framework was seen to load another copy, trust that over the computed order. */
     for (size_t i = 1; i < copies.len; i++) {
         if (dl_strs_has(&doctor->observed, dl_path_real(doctor->arena, copies.items[i].path))) {
             dl_copy seen = copies.items[i];
@@ -118,7 +118,8 @@ static void judge_shadow(dl_doctor *doctor, const cJSON *library, const wheel_li
         dl_diagnosed(doctor, "library-shadowed", values, "%s%s%s (%s) hides the wheel's%s%s",
                      taken->path, version ? ", version " : "", dl_or(version, ""), taken->why,
                      wheel ? " " : "", wheel ? wheel->version : "");
-    bool was_fault = finding->evidence.len > 1 && finding->is_fault; /* for another of its files */
+    /* An earlier file of the same library may already have made this finding a fault. */
+    bool was_fault = finding->evidence.len > 1 && finding->is_fault;
     finding->is_fault = was_fault || !newer || !dl_json_bool(library, "newer_serves");
 }
 
@@ -152,7 +153,7 @@ static bool can_find(const dl_doctor *doctor, const char *name, const char *besi
            dl_wheel_dir_with(doctor, name) || dl_loader_find(doctor, name, NULL, NULL).len > 0;
 }
 
-/* Where libraries are installed without being put on the loader's path. */
+/* Returns the folders where libraries are often installed without being on the loader's path. */
 static dl_strs places_off_path(const dl_doctor *doctor)
 {
     dl_arena *arena = doctor->arena;
@@ -197,7 +198,8 @@ const char *dl_dir_off_path(const dl_doctor *doctor, const char *name)
     return NULL;
 }
 
-/* The library may be here, but off the search path; else libraries.json may know who has it. */
+/* Returns the values for a missing library's finding. The library may be installed off the search
+ * path; otherwise libraries.json may say what provides it. */
 static dl_strs missing_values(const dl_doctor *doctor, const char *name, dl_link_id link)
 {
     const char *which = "", *dir = dl_dir_off_path(doctor, name), *file = NULL;

@@ -1,4 +1,4 @@
-/* The search that the system's loader makes, worked out without loading anything. */
+/* Simulating the dynamic loader's search, without loading anything. */
 #include "checks.h"
 
 #define LDCONFIG_TIMEOUT_MS 10000
@@ -60,7 +60,8 @@ const char *dl_version_in_name(const dl_doctor *doctor, const char *path)
     return version && strchr(version, '.') ? version : NULL;
 }
 
-/* Lines such as "\tlibcuda.so.1 (libc6,x86-64) => /usr/lib/libcuda.so.1". */
+/* Reads `ldconfig -p`, with lines such as "\tlibcuda.so.1 (libc6,x86-64) =>
+ * /usr/lib/libcuda.so.1". */
 static void read_cache(dl_doctor *doctor)
 {
     const char *program = dl_which(doctor->arena, "ldconfig");
@@ -114,7 +115,7 @@ static void read_search_order(dl_doctor *doctor)
     add_system_folder(doctor, dl_system_path(arena, "/usr/lib"));
 }
 
-/* System folders hold thousands of other files. */
+/* Keeps only names that look like NVIDIA's: system folders hold thousands of other files. */
 static void add_findable(dl_doctor *doctor, const char *name)
 {
     if (dl_matches_any(doctor, doctor->windows ? "cu* nv*" : "libcu* libn*", name)) {

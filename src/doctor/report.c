@@ -21,7 +21,7 @@ const dl_finding *dl_first_fault(const dl_diagnosis *diagnosis)
     return NULL;
 }
 
-/* If a secret's name begins `lower`: the length up to where its value begins. Else 0. */
+/* If `lower` starts with a secret's label, such as "token=", returns the label's length; else 0. */
 static size_t secret_label(const char *lower)
 {
     static const char *const names[] = {"token", "secret", "password", "passwd", "_key", "apikey"};
@@ -38,7 +38,7 @@ static size_t secret_label(const char *lower)
     return strlen("bearer ");
 }
 
-/* A framework's error can quote anything, such as a proxy's URL. */
+/* Masks credentials in the text. A framework's error can quote anything, such as a proxy's URL. */
 static const char *scrubbed(dl_arena *arena, const char *text)
 {
     const char *lower = dl_lower(arena, text);

@@ -71,7 +71,7 @@ static const char *runtime_of(const dl_doctor *doctor, const char *root)
     return NULL;
 }
 
-/* A toolkit may be no more than its runtime. */
+/* Returns whether `root` holds a toolkit. A CUDA runtime alone counts as one. */
 static bool read_toolkit(const dl_doctor *doctor, const char *root, dl_toolkit *toolkit)
 {
     dl_toolkit found = {0};
@@ -125,7 +125,8 @@ static void choose_toolkit(dl_doctor *doctor, const dl_strs *nvccs, const dl_too
     }
 }
 
-/* Each toolkit-order finding gets the same remedy, which mends both search paths. */
+/* Returns the values for the toolkit-order findings, whose shared remedy fixes both search
+ * paths. */
 static dl_strs remedy_values(const dl_doctor *doctor)
 {
     const char *root = doctor->toolkit.path, *runtime = runtime_of(doctor, root);
@@ -162,7 +163,8 @@ static void check_nvcc(dl_doctor *doctor, const dl_strs *nvccs)
         "the first nvcc on PATH is %s, of CUDA %s, but %s %s is CUDA %s", dl_shown(doctor, first),
         release, is_home ? home_variable(doctor) : "the toolkit", dl_shown(doctor, toolkit->path),
         toolkit->version);
-    /* The shell need not be set up for a toolkit that was only named, or that has no compiler. */
+    /* Only a note if the toolkit was merely named or has no compiler: PATH need not match it
+     * then. */
     finding->is_fault = is_home && own;
 }
 
