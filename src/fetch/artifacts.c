@@ -1,4 +1,4 @@
-/* From a lock's artifacts to downloads, and from their ends to one result. */
+/* Turning a lock's artifacts into downloads, and their outcomes into one result. */
 #include "download.h"
 
 #define FAILURES_SHOWN 4
@@ -21,7 +21,7 @@ static const glimpse *glimpse_of(const dl_fetcher *fetcher, const dl_artifact *a
 
 static void note_glimpse(dl_fetcher *fetcher, const dl_artifact *artifact, dl_request *request)
 {
-    dl_error ignored; /* the download itself will say what is wrong */
+    dl_error ignored; /* the download itself will report any error */
     dl_reply reply = {0};
     glimpse *seen = DL_NEW(fetcher->arena, glimpse);
     if (dl_fetch_wait(request, &reply, &ignored) == DL_OK && reply.presence == DL_FOUND &&
@@ -91,7 +91,7 @@ static dl_status check_stored(dl_arena *arena, dl_fetcher *fetcher, const dl_art
     return DL_OK;
 }
 
-/* Downloads with no digest take the publisher's bytes where they can. */
+/* Moves the publisher's mirrors to the front, for downloads that have no digest to check. */
 static void put_publishers_first(dl_arena *arena, fetch_peers *peers)
 {
     fetch_peers sorted = {0};
@@ -232,7 +232,7 @@ dl_status dl_fetch_artifacts(dl_fetcher *fetcher, const dl_artifacts *artifacts,
     return status;
 }
 
-/* The digest from an earlier first download, if the mirror still has the same file. */
+/* Returns the digest noted at an earlier download, if the mirror's file is unchanged; else NULL. */
 static const char *earlier_digest(dl_arena *arena, dl_fetcher *fetcher, const dl_artifact *artifact)
 {
     const glimpse *seen = glimpse_of(fetcher, artifact);

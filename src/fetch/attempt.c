@@ -1,4 +1,4 @@
-/* One try of a small request at one mirror. */
+/* One attempt at a small request, on one mirror. */
 #include "request.h"
 
 static void give_up_ranges(dl_request *request)

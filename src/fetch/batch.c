@@ -2,7 +2,8 @@
 #include "download.h"
 
 #define TOTAL_TASK "All files"
-/* Files that wait for a mirror or for their hash hold no connection, but a claim and a thread. */
+/* Files allowed beyond --jobs. Those waiting for a mirror or a hash hold no connection, but each
+ * holds a claim and a thread. */
 #define SPARE_FILES 8
 #define BURST_US 50000
 #define LONGEST_SLEEP_MS 100
@@ -15,7 +16,7 @@ void batch_receive(batch *run, size_t size)
     if (limit == 0) {
         return;
     }
-    /* Not reading is what slows the senders down. */
+    /* Enforce the limit by sleeping: while nothing reads, the senders slow down. */
     uint64_t began = dl_clock_ms(), now = began;
     run->paid_until_us = DL_MAX(run->paid_until_us + BURST_US, now * 1000) - BURST_US +
                          (uint64_t)size * 1000000 / limit;
@@ -30,14 +31,14 @@ static bool has_room(const batch *run)
     return run->streams < run->fetcher->options.jobs;
 }
 
-/* The loop looks only at the files that it has come to and that are not over, so that a turn costs
- * the same however many there are. */
+/* The files that are started but not finished. The loop looks only at these, so that a turn costs
+ * the same however many files there are. */
 typedef struct {
     dl_arena *arena;
     const downloads *files;
     size_t next;
     downloads active;       /* running, or waiting for another process */
-    uint64_t ahead, behind; /* the sizes of those after `next`, and of those that are over */
+    uint64_t ahead, behind; /* total sizes of the files not started, and of those finished */
 } window;
 
 static uint64_t size_of(const download *file)
@@ -50,7 +51,7 @@ static bool may_begin(const batch *run, unsigned running)
     return has_room(run) && running < run->fetcher->options.jobs + SPARE_FILES;
 }
 
-/* Each file gets one connection before any gets another. */
+/* Starts files and streams. Each file gets one connection before any gets a second. */
 static dl_status hand_out(batch *run, window *view, dl_error *err)
 {
     unsigned running = 0;
@@ -81,7 +82,7 @@ static dl_status hand_out(batch *run, window *view, dl_error *err)
     return DL_OK;
 }
 
-/* Drops the files that are over. Returns whether any is unfinished. */
+/* Reports progress and drops finished files from the window. Returns whether any file remains. */
 static bool report(const batch *run, window *view)
 {
     uint64_t done = 0, total = 0;

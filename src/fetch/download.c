@@ -1,7 +1,8 @@
-/* A file's life: its claim, its record, its digest, and the search for a mirror that lied. */
+/* One download: claiming it, recording progress, checking its digest, and finding which mirror sent
+ * wrong bytes. */
 #include "download.h"
 
-/* What a kill can cost, besides what the connections hold. */
+/* How often progress is recorded. A kill loses at most this much, plus the streams' buffers. */
 #define RECORD_EVERY (16 * DL_MIB)
 #define RECORD_EVERY_MS 1000
 #define CLAIM_EVERY_MS 200
@@ -13,8 +14,8 @@ static const dl_events *events_of(const download *file)
 
 bool download_is_single(const download *file)
 {
-    /* With no digest, mixed bytes would go unnoticed. After many mismatches, this ends the search:
-     * each further one then rules out a mirror. */
+    /* With no digest, a mix of different files would go unnoticed. After many mismatches, using one
+     * mirror at a time ends the search, since each further mismatch then rules out a mirror. */
     return !file->artifact.sha256 || file->mismatches > file->peers.len;
 }
 
@@ -31,7 +32,7 @@ static uint64_t known_size(const download *file)
 static void record(download *file)
 {
     DL_SCRATCH(scratch);
-    dl_error ignored; /* a full disk shows in the next write */
+    dl_error ignored; /* the next write will report a full disk */
     cJSON *json = dl_json_new(scratch);
     if (file->size_known) {
         dl_json_add_u64(json, "size", file->size);
@@ -42,7 +43,7 @@ static void record(download *file)
     file->recorded_at = dl_clock_ms();
 }
 
-/* Notes which mirrors had sent something else where these bytes go. */
+/* Marks the mirrors whose earlier bytes at this offset differ from the new ones. */
 static void compare(download *file, uint64_t offset, const char *bytes, size_t size)
 {
     DL_SCRATCH(scratch);
@@ -104,7 +105,7 @@ static void stop_streams(download *file, const fetch_peer *only)
     download_reap(file);
 }
 
-/* Some pieces have gone, so the hash starts over. */
+/* Restarts the hash after pieces were dropped. */
 static void rewind_hash(download *file)
 {
     hasher_stop(file->hasher);
@@ -209,7 +210,8 @@ dl_status download_begin(download *file, dl_error *err)
 static void put_away(download *file, file_state state)
 {
     stop_streams(file, NULL);
-    /* A whole file may be a blob by now, and its key another process's. */
+    /* Leave a complete file alone: it may be a blob by now, and another process may hold its
+     * key. */
     bool whole = file->size_known && pieces_prefix(&file->pieces) == file->size;
     hasher_stop(file->hasher);
     file->hasher = NULL;
@@ -241,7 +243,7 @@ static void succeed(download *file, const char *sha256)
     file->artifact.sha256 = dl_strdup(file->arena, sha256);
 }
 
-/* The mirror most likely to have the right bytes, and to send them soon. */
+/* Returns the mirror most likely to have the right bytes, and to send them soon. */
 static fetch_peer *choose_witness(download *file)
 {
     fetch_peer *best = NULL;
@@ -259,9 +261,9 @@ static fetch_peer *choose_witness(download *file)
     return best;
 }
 
-/* One mirror alone is to blame for a file that it sent alone. Otherwise one of them replaces the
- * others' pieces: then either the digest matches, and shows who differed, or that one is to blame.
- */
+/* Finds the mirror to blame for a wrong digest. If one mirror sent the whole file, that is the one.
+ * Otherwise one mirror replaces the others' pieces. Then either the digest matches, which shows
+ * whose bytes differed, or that mirror is to blame. */
 static void trace_mismatch(download *file, const char *sha256)
 {
     fetch_peer *sender = file->pieces.len > 0 ? file->pieces.items[0].origin : file->last_asked;
@@ -309,7 +311,7 @@ static void forget_wrong_mirrors(download *file)
     }
 }
 
-/* Whether any mirror is left. Those that looked wrong get their turn when no other is. */
+/* Returns whether any mirror is left. If only doubtful ones are, enables one as a last resort. */
 static bool find_hope(download *file)
 {
     fetch_peer *doubted = NULL;
@@ -339,7 +341,7 @@ static dl_status check_hash(download *file, dl_error *err)
             hasher_start(file->batch->fetcher, file->partial, &file->artifact, &file->hasher, err));
     }
     if (whole && file->unrecorded > 0 && file->size >= RECORD_EVERY) {
-        record(file); /* the last moment: from here on the hasher may commit */
+        record(file); /* last chance: once offered the whole file, the hasher may commit it */
     }
     hasher_offer(file->hasher, prefix, known_size(file), whole);
     hash_state state = hasher_state(file->hasher, sha256, err);

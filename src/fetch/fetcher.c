@@ -5,7 +5,8 @@
 #define DEFAULT_JOBS 8
 #define DEFAULT_TIMEOUT_MS 15000
 #define LONGEST_TURN_MS 250
-/* A low limit is shared badly: each connection would wait long for its turn. */
+/* Without --jobs, --limit-rate allows one more connection per this many bytes a second. More would
+ * each wait too long for their turn. */
 #define RATE_PER_JOB (2 * DL_MIB)
 
 static dl_status add_token(dl_fetcher *fetcher, const char *text, dl_error *err)
@@ -103,7 +104,8 @@ void fetch_turn(dl_fetcher *fetcher, uint32_t wait_ms)
     requests_advance(fetcher);
 }
 
-/* It yields to a --token for the same host. A server leaves it alone: its clients are others. */
+/* Registers a model hub's token. A --token for the same host takes precedence. A dlenv server does
+ * not use it, since it fetches for other people. */
 static void add_hub_token(dl_fetcher *fetcher, dl_mirror *mirror)
 {
     DL_SCRATCH(scratch);
@@ -116,7 +118,7 @@ static void add_hub_token(dl_fetcher *fetcher, dl_mirror *mirror)
         dl_net_add_cookie(fetcher->net, &mirror->url,
                           dl_format(scratch, "%s=%s", mirror->token_cookie, mirror->token));
     }
-    mirror->token = NULL; /* the network has it now */
+    mirror->token = NULL; /* registered; do not add it again */
 }
 
 dl_status fetch_source(dl_fetcher *fetcher, const char *name, const dl_source **source,
@@ -166,7 +168,7 @@ static bool place_link(dl_arena *arena, dl_fetcher *fetcher, const dl_reply *pag
     if (dl_eq(place->source, DL_SOURCE_URL)) {
         secret_hide_link(arena, fetcher, page, link, place);
     }
-    /* A signed link works only as it is, and must stay out of the lock. */
+    /* Remember a signed link for this run: it works only whole, and must stay out of the lock. */
     if (link->query && origin.mirror && dl_eq(place->source, page->source)) {
         dl_map_put(fetcher->arena, &fetcher->queries,
                    dl_format(fetcher->arena, "%s %s", origin.mirror->url.text, place->path),
@@ -190,7 +192,8 @@ bool dl_fetch_link(dl_arena *arena, dl_fetcher *fetcher, const dl_reply *page, c
     return true;
 }
 
-/* A variable that turns out to name a known mirror, or a folder of PyTorch's, is no secret. */
+/* Locates a URL that has variables. If it expands to a known mirror's root or to a PyTorch folder,
+ * it holds no secret, and that place is used instead. */
 static dl_status locate_with_variables(dl_arena *arena, dl_fetcher *fetcher, const dl_url *url,
                                        dl_place *place, dl_error *err)
 {

@@ -1,5 +1,5 @@
-/* Reads back what the streams wrote, which is still in the page cache. That needs no memory for
- * ranges that arrive early, and hashes the very bytes that become the blob. */
+/* The hasher reads back what the streams wrote, which is still in the page cache. So ranges that
+ * arrive early need no memory, and the bytes hashed are exactly those that become the blob. */
 #include "download.h"
 
 #define BLOCK ((size_t)(256 * DL_KIB))
@@ -17,7 +17,7 @@ struct hasher {
     uint64_t offered, total;
     bool all, stop;
     hash_state state;
-    /* The thread's own until it sets `state`. */
+    /* Only the thread uses these until it sets `state`. */
     char sha256[DL_SHA256_HEX];
     dl_error err;
 };
@@ -33,7 +33,7 @@ static void tell(hasher *worker, uint64_t ready)
     }
 }
 
-/* Waits for work. False once the whole file is hashed, or on a stop. */
+/* Waits for bytes to hash. Returns false once the whole file is hashed, or when told to stop. */
 static bool next_block(hasher *worker, uint64_t done, size_t *size, bool *stopped)
 {
     dl_mutex_lock(worker->mutex);
@@ -64,7 +64,7 @@ static hash_state hash_and_commit(hasher *worker)
     if (stopped || (artifact->sha256 && !dl_eq(artifact->sha256, worker->sha256))) {
         return HASH_DIFFERS;
     }
-    /* A whole URL may hold a secret, which the store has no need of. */
+    /* Leave a whole URL out of the label: it may hold a secret, and the store does not need it. */
     bool named = !dl_eq(artifact->source, DL_SOURCE_URL);
     dl_label label = {.file = artifact->file,
                       .source = named ? artifact->source : NULL,

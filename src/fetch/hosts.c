@@ -18,7 +18,7 @@ static void add_peers(dl_arena *arena, const fetch_peers *peers, dl_strs *hosts)
     DL_EACH (each, peers) {
         const fetch_peer *peer = *each;
         add_host(arena, peer->url, hosts);
-        /* The index too: its pages say where a file has moved to. */
+        /* List the index's host too: its pages say where a file has moved to. */
         add_host(arena, peer->mirror->url.text, hosts);
         if (peer->mirror->redirects_to) {
             add_host(arena, peer->mirror->redirects_to, hosts);
@@ -26,7 +26,8 @@ static void add_peers(dl_arena *arena, const fetch_peers *peers, dl_strs *hosts)
     }
 }
 
-/* The catalog says where its own mirrors keep their files, and a dlenv server sends them itself. */
+/* Whether it is unknown which host serves this mirror's files. The catalog records that for its own
+ * mirrors, and a dlenv server sends files itself. */
 static bool is_unknown(const dl_mirror *mirror)
 {
     return !mirror->files_seen && !mirror->served && !mirror->publisher &&
@@ -39,7 +40,7 @@ static dl_status glance(dl_arena *arena, dl_fetcher *fetcher, const dl_get *get,
     return dl_fetch_wait(request_glance(arena, fetcher, get), reply, err);
 }
 
-/* Follows one file from its project's page to the last redirect, which the mirror remembers. */
+/* Follows one file from its project's page to the last redirect, so that its host is learned. */
 static dl_status follow(dl_fetcher *fetcher, const dl_artifact *artifact, dl_error *err)
 {
     DL_SCRATCH(scratch);
@@ -63,8 +64,8 @@ static dl_status follow(dl_fetcher *fetcher, const dl_artifact *artifact, dl_err
     return glance(scratch, fetcher, &get, &reply, err);
 }
 
-/* A path that climbs out of an index may be on any host. Only the user's own index is asked, and
- * only once: looking at a lock contacts no host of the lock's choice. */
+/* Learns the file hosts of paths that start with "../", which may be anywhere. Only the user's own
+ * index is asked, and only once, so that a lock cannot choose which hosts are contacted. */
 static dl_status ask_unknown_indexes(dl_fetcher *fetcher, const dl_artifacts *artifacts,
                                      dl_error *err)
 {

@@ -8,7 +8,7 @@
 #define METADATA_LIMIT (16 * DL_MIB)
 #define HASH_TASK "Reading files"
 
-/* In a folder, these are worth adopting although nothing names their digest yet. */
+/* Files in a folder with these names are adopted even if their digests are unknown. */
 static const char *const likely_names[] = {
     "*.run", "*-archive.*", "cud*.exe", "cudnn*.tgz", "cudnn*.zip", "*conda3-*", "miniforge3-*",
 };
@@ -18,8 +18,8 @@ typedef struct {
     const dl_context *context;
     dl_store *store;
     dl_imports *imports;
-    dl_map by_digest, by_name; /* to dl_label */
-    dl_map named;              /* the paths that the user gave one by one */
+    dl_map by_digest, by_name; /* values are dl_label */
+    dl_map named;              /* the paths that the user named individually */
     uint64_t total;
     _Atomic uint64_t done;
     char (*digests)[DL_SHA256_HEX];
@@ -31,7 +31,8 @@ const char *dl_import_kind_name(dl_import_kind kind)
     return names[kind];
 }
 
-/* Tutorials and browsers drop the "+" of a local version, or write it as "%2B" or a space. */
+/* Normalises a file name: tutorials and browsers drop a version's "+", or write "%2B" or a
+ * space. */
 static const char *loose_name(dl_arena *arena, const char *name)
 {
     const char *lower = dl_replace(arena, dl_lower(arena, name), "%2b", "");
@@ -73,7 +74,7 @@ static dl_status know_catalog(importer *self, const dl_catalog *catalog, dl_erro
             know(self, *digest, (dl_label){0});
         }
         if (lock->follows) {
-            know_lock(self, lock->name, &ignored); /* only for the files' names */
+            know_lock(self, lock->name, &ignored); /* only to learn the file names */
         }
     }
     DL_TRY(dl_catalog_files_like(self->arena, catalog, &(dl_catalog_file){0}, &downloads, err));
@@ -156,7 +157,7 @@ static dl_status hash_one(void *user, size_t index, dl_error *err)
     return DL_OK;
 }
 
-/* "py2.py3-none-any", from the Build and Tag lines of a WHEEL file. */
+/* Builds a wheel name's tags, such as "py2.py3-none-any", from WHEEL's Build and Tag lines. */
 static const char *tags_of(dl_arena *arena, const char *text)
 {
     dl_strs lines = dl_lines(arena, text), sets[3] = {{0}};
@@ -174,8 +175,8 @@ static const char *tags_of(dl_arena *arena, const char *text)
                      dl_join(arena, &sets[1], "."), dl_join(arena, &sets[2], "."));
 }
 
-/* The file's own name if that agrees with its metadata, else one made from it; NULL for no wheel.
- */
+/* Returns the file's own name if it agrees with the wheel's metadata, or else a name built from the
+ * metadata. Returns NULL if the file is not a wheel. */
 static const char *wheel_name(dl_arena *arena, const char *path)
 {
     DL_SCRATCH(scratch);
@@ -251,7 +252,7 @@ static dl_label classify(importer *self, dl_import *item, bool all)
     return label;
 }
 
-/* A name is offered for one file only: the one that was imported last. */
+/* Withdraws earlier imports of the same name: new locks are offered only the latest. */
 static dl_status withdraw_namesakes(importer *self, const dl_map *latest, dl_error *err)
 {
     dl_items offered;

@@ -10,7 +10,7 @@ bool dl_fetch_source_has(dl_fetcher *fetcher, const dl_item *item)
     }
     dl_get get = {.source = label->source, .path = label->path, .head = true, .unkept = true};
     dl_reply reply;
-    dl_error silent; /* a source that does not answer cannot give the file either */
+    dl_error silent; /* a source that fails counts as lacking the file */
     return dl_fetch_get(scratch, fetcher, &get, &reply, &silent) == DL_OK &&
            reply.presence == DL_FOUND && reply.total == item->size;
 }

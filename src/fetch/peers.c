@@ -1,4 +1,4 @@
-/* The mirrors of one file: what each has said, and when to ask it again. */
+/* The mirrors of one file: how each has answered, and when to ask it again. */
 #include "fetcher.h"
 
 #include "dlenv/net/retry.h"
@@ -49,7 +49,7 @@ void peers_add_url(dl_arena *arena, dl_fetcher *fetcher, const dl_url *url, fetc
     DL_PUSH(arena, peers, peer);
 }
 
-/* The peer for an index's files, where its pages put them on another host or path; else NULL. */
+/* Returns a peer for an index's file host, if its pages link to another host or path; else NULL. */
 static fetch_peer *file_host(dl_arena *arena, dl_fetcher *fetcher, const dl_source *source,
                              dl_mirror *mirror, const char *path)
 {
@@ -69,7 +69,7 @@ static void add_mirror(dl_arena *arena, dl_fetcher *fetcher, const dl_source *so
         dl_map_get(&fetcher->queries, dl_format(arena, "%s %s", mirror->url.text, path));
     const char *url = exact ? exact : dl_mirror_url(arena, mirror, path);
     fetch_peer *files = exact ? NULL : file_host(arena, fetcher, source, mirror, path);
-    /* The host that the user named comes first, until it is seen to keep its files elsewhere. */
+    /* Try the host that the user named first, until its separate file host has served something. */
     if (url && (!files || (source->replaced && !files->health->proven))) {
         fetch_peer *own = new_peer(arena, fetcher, mirror, &mirror->url, url);
         own->hides_absence = source->hides_absence;
@@ -120,7 +120,7 @@ bool peers_add_by_digest(dl_arena *arena, dl_fetcher *fetcher, const dl_artifact
     DL_EACH (each, &blobs->mirrors) {
         dl_mirror *mirror = *each;
         const char *url = dl_format(arena, "%s%s", mirror->url.text, artifact->sha256);
-        /* A static site has the first, a pushed folder the second, and a server both. */
+        /* A static site has DIGEST/NAME, a pushed folder has DIGEST, and a server has both. */
         fetch_peer *named =
             new_peer(arena, fetcher, mirror, &mirror->url, dl_format(arena, "%s/%s", url, name));
         fetch_peer *bare = new_peer(arena, fetcher, mirror, &mirror->url, url);
@@ -177,7 +177,7 @@ void peer_succeeded(fetch_peer *peer)
     peer->failures = 0;
 }
 
-/* The failures in a row after which it is given up. */
+/* Returns the number of consecutive failures after which the peer is given up. */
 static unsigned attempts_for(const dl_fetcher *fetcher, const fetch_peer *peer)
 {
     unsigned chosen = fetcher->options.attempts;
@@ -207,7 +207,7 @@ void peer_fail(dl_fetcher *fetcher, fetch_peer *peer, fetch_verdict verdict, con
     va_end(args);
     peer->verdict = verdict;
     peer->epoch++;
-    /* A stall has already cost a whole timeout. */
+    /* By default a stall counts as three failures, since it has already cost a whole timeout. */
     peer->failures += verdict == SAID_SLOW && !fetcher->options.attempts ? 3 : 1;
     peer->out = peer->failures >= attempts_for(fetcher, peer);
     peer->not_before = dl_clock_ms() + dl_retry_pause_ms(peer->failures);
@@ -230,7 +230,7 @@ static void fail_busy(dl_fetcher *fetcher, fetch_peer *peer, const dl_head *head
                   head->status, head->retry_after_ms / 1000);
         return;
     }
-    /* A proxy in front of a server that is down sends its 502 as a web page. */
+    /* Only a plain-text 502 is from the dlenv server itself. A proxy's 502 is a web page. */
     bool starved =
         head->status == 502 && peer->mirror->served && dl_eq(head->content_type, "text/plain");
     peer_fail(fetcher, peer, SAID_BUSY, "HTTP %d%s", head->status,
@@ -239,7 +239,8 @@ static void fail_busy(dl_fetcher *fetcher, fetch_peer *peer, const dl_head *head
         DL_MAX(peer->health->not_before, dl_clock_ms() + head->retry_after_ms);
 }
 
-/* An object store answers 403, in XML, for a name that it lacks. A block comes as a web page. */
+/* Whether a 403 means "no such file". An object store answers so in XML, whereas a real block comes
+ * as a web page. */
 static bool means_absent(const fetch_peer *peer, const dl_head *head)
 {
     bool page = strstr(head->content_type, "html") != NULL;

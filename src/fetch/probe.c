@@ -5,7 +5,7 @@
 #define SAMPLE_SIZE (4 * DL_MIB)
 #define SAMPLE_MS 3000
 #define ANSWER_MS 8000
-/* Fewer bytes than this show no speed. */
+/* Fewer bytes than this are too few to measure speed. */
 #define MEASURABLE (64 * DL_KIB)
 #define PROBES_PER_HOST 4
 
@@ -88,7 +88,7 @@ static void start(trial *test)
     test->transfer = dl_net_start(test->fetcher->net, &call);
 }
 
-/* Returns whether it is unfinished. */
+/* Advances the trial, and returns whether it is unfinished. */
 static bool advance(trial *test)
 {
     const fetch_host *host = test->peer->health->host;
@@ -102,7 +102,7 @@ static bool advance(trial *test)
         stop(test);
     } else if (test->transfer && !test->answered_at && now - test->began_at > patience) {
         stop(test);
-        test->peer->failures = UINT16_MAX; /* it gets no second try, so this is its last word */
+        test->peer->failures = UINT16_MAX; /* makes peer_fail give up without a retry */
         peer_fail(test->fetcher, test->peer, SAID_UNREACHABLE, "no answer in %.3g s",
                   (double)patience / 1000);
     }
@@ -170,7 +170,7 @@ dl_status dl_probe_files(dl_arena *arena, dl_fetcher *fetcher, const dl_artifact
     return DL_OK;
 }
 
-/* One mirror's test: the first of `paths` that it has. */
+/* One mirror's test, which uses the first of `paths` that the mirror has. */
 typedef struct {
     const dl_source *source;
     dl_mirror *mirror;
@@ -211,7 +211,8 @@ static dl_status next_trial(dl_arena *arena, dl_fetcher *fetcher, exam *each, tr
     fetch_peer *own = NULL;
     DL_TRY(peers_for(arena, fetcher, &place, &peers, err));
     DL_EACH (peer, &peers) {
-        own = (*peer)->mirror == each->mirror ? *peer : own; /* its file host, if it has one */
+        /* The last match wins, which is the mirror's file host if it has one. */
+        own = (*peer)->mirror == each->mirror ? *peer : own;
     }
     if (own) {
         each->last = new_trial(arena, fetcher, place, own, 0);
@@ -253,7 +254,7 @@ dl_status dl_probe_mirrors(dl_arena *arena, dl_fetcher *fetcher, const dl_strs *
                      .paths = sample_paths(arena, source, samples)});
         }
     }
-    /* Reach is asked of all at once. Speed is measured one by one, as they share the link. */
+    /* Test reachability on all mirrors at once, but speed one at a time, as they share our link. */
     for (bool more = true; more;) {
         trials tests = {0};
         DL_EACH (each, &all) {

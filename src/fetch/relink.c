@@ -1,5 +1,5 @@
-/* Other ways to a file that is not at its locked path. Another index may keep a wheel elsewhere,
- * and says so on the project's page; a team cache may have any file under its digest. */
+/* Finding a file that is not at its locked path. Another index may keep a wheel at a different
+ * path, which its project page gives. A team cache may have any file under its digest. */
 #include "download.h"
 
 const char *relink_find(dl_arena *arena, const dl_links *page, const dl_artifact *artifact)
@@ -17,7 +17,7 @@ const char *relink_find(dl_arena *arena, const dl_links *page, const dl_artifact
     return NULL;
 }
 
-/* The source whose page may list it, or NULL. */
+/* Returns the source whose project page may list the artifact, or NULL. */
 static const char *index_for(dl_fetcher *fetcher, const dl_artifact *artifact)
 {
     dl_error ignored;
@@ -29,8 +29,8 @@ static const char *index_for(dl_fetcher *fetcher, const dl_artifact *artifact)
     if (!dl_eq(own->name, DL_SOURCE_PYTORCH)) {
         return own->name;
     }
-    /* PyTorch's index holds copies of PyPI's files, and has lost some before. A build with a local
-     * label is never on PyPI. */
+    /* Fall back to PyPI: PyTorch's index holds copies of PyPI's files, and sometimes loses them. A
+     * build with a local label is never on PyPI. */
     bool allowed = !strchr(artifact->file, '+') &&
                    (!own->replaced || dl_mirrors_is_replaced(fetcher->mirrors, DL_SOURCE_PYPI));
     if (allowed && fetch_source(fetcher, DL_SOURCE_PYPI, &pypi, &ignored) == DL_OK) {
@@ -49,7 +49,7 @@ static bool was_tried(const download *file, const fetch_peer *peer)
     return false;
 }
 
-/* As a server answers a link whose signature is missing, or has expired. */
+/* Whether the peer answered as servers do for a link whose signature is missing or expired. */
 static bool was_refused(const fetch_peer *peer)
 {
     return (peer->verdict == SAID_BLOCKED && !peer->by_proxy && !peer->advice) ||
@@ -66,7 +66,7 @@ static bool may_have_another_link(const download *file)
     return false;
 }
 
-/* Returns whether any was new. */
+/* Adds the peers for `place` that have not been tried. Returns whether there were any. */
 static bool add_untried(download *file, const dl_place *place)
 {
     dl_error ignored; /* the first failure is the one to report */
@@ -84,7 +84,7 @@ static bool add_untried(download *file, const dl_place *place)
             peer->after = NULL;
         }
         DL_PUSH(file->arena, &file->peers, peer);
-        /* The mirror refused the old link, and not us. */
+        /* The mirror refused only the old link, so stop distrusting it. */
         for (size_t i = 0; i < before; i++) {
             fetch_peer *earlier = file->peers.items[i];
             if (earlier->mirror == peer->mirror && was_refused(earlier)) {
@@ -132,7 +132,7 @@ static bool try_project_page(download *file)
 static bool try_digest(download *file)
 {
     const dl_artifact *artifact = &file->artifact;
-    /* `pull` asks no one but its remote. */
+    /* `pull` (at_remote) must contact nothing but its remote. */
     bool worth = dl_eq(artifact->source, DL_SOURCE_URL) && !artifact->at_remote;
     DL_EACH (each, &file->peers) {
         fetch_verdict said = (*each)->verdict;

@@ -1,11 +1,11 @@
-/* Replies that come from the home, and not from a mirror. */
+/* Replies answered from the home instead of by a mirror. */
 #include "fetcher.h"
 
 #define LOCAL_URL "file:///imported/"
 
 static const char *reply_key(dl_arena *arena, const dl_get *get)
 {
-    /* A page is one page, whichever of its formats the mirror chose to send. */
+    /* The Accept header is not in the key: a page is the same whichever format the mirror sent. */
     return dl_format(arena, "%s %d %d %" PRIu64 " %" PRIu64 " %s %s%s", get->source, get->head,
                      get->suffix, get->offset, get->length, dl_or(get->sha256, "-"), get->path,
                      dl_or(get->tail, ""));
@@ -17,8 +17,8 @@ static bool still_holds(dl_fetcher *fetcher, const dl_get *get, const char *key,
     if (fetcher->context->offline || dl_map_get(&fetcher->fresh, key)) {
         return true;
     }
-    /* A whole body was checked against its digest. A part is only its mirror's word, and is
-     * believed while that mirror is the first that would be asked. */
+    /* A whole body was checked against its digest. A part or a HEAD reply could not be, so it is
+     * trusted only while the mirror that sent it is still the first choice. */
     DL_SCRATCH(scratch);
     dl_error ignored;
     fetch_peers peers = {0};
@@ -90,8 +90,8 @@ void reply_remember(dl_fetcher *fetcher, const dl_get *get, const dl_reply *repl
     }
     dl_store_put_document(fetcher->store, key,
                           &(dl_document){about, dl_or(kept.body, ""), kept.size});
-    /* A size is asked for to learn whether a file has changed, and a scrubbed link leads nowhere.
-     */
+    /* Do not reuse these within the run: a HEAD or a range is asked to see whether a file has
+     * changed, and a scrubbed page's links do not work. */
     if (!get->head && !get->length && !scrubbed) {
         dl_map_put(fetcher->arena, &fetcher->fresh, dl_strdup(fetcher->arena, key), fetcher);
     }

@@ -3,7 +3,7 @@
 
 #define DEFAULT_LIMIT (32 * DL_MIB)
 #define REQUESTS_PER_HOST 48
-/* How long a silent mirror is waited for while others have not been asked. */
+/* How long to wait for a silent mirror while others have not been asked. */
 #define SHORT_PATIENCE_MS 4000
 
 static void end(dl_request *request)
@@ -74,7 +74,8 @@ static dl_status find_blob(dl_request *request, dl_blob *blob, dl_error *err)
     return dl_store_find(request->arena, store, sha256, 0, blob, err);
 }
 
-/* "cu124/" for "cu124/torch/", where the source has mirrors that list only the former. */
+/* Returns "cu124/" for "cu124/torch/" if some of the source's mirrors list only the former; or
+ * NULL. */
 static const char *flat_page_of(dl_request *request)
 {
     dl_error ignored;
@@ -102,7 +103,7 @@ static void keep_peers_with_login(dl_request *request)
     }
 }
 
-/* Ends the request if the home can answer it, else gives it its peers. */
+/* Ends the request if the home can answer it; otherwise sets up its peers. */
 static dl_status prepare(dl_request *request, dl_error *err)
 {
     dl_arena *arena = request->arena;
@@ -125,7 +126,7 @@ static dl_status prepare(dl_request *request, dl_error *err)
         if (get->wants_login) {
             keep_peers_with_login(request);
         }
-        /* A folder on this machine is as near as the home, and may have changed. */
+        /* Skip the cache for a local folder, which is as fast to read and may have changed. */
         bool near = listed == DL_OK && dl_url_is_file(request->peers.items[0]->url);
         bool see_flat = false;
         if (near || !reply_recall(arena, fetcher, get, &request->reply, &see_flat)) {
@@ -186,7 +187,7 @@ static void conclude(dl_request *request, dl_presence presence)
     } else {
         *reply = (dl_reply){.presence = presence};
     }
-    /* A blob may be collected before the same lock is made again offline. */
+    /* Cache a reply read from a blob too: the blob may be freed before an offline rerun. */
     if (!dl_eq(request->get.source, DL_SOURCE_LOCAL) &&
         (!dl_url_is_file(request->peers.items[0]->url) || request->get.sha256)) {
         reply_remember(fetcher, &request->get, reply, false);
@@ -215,7 +216,7 @@ static void fall_back_or_conclude(dl_request *request)
         }
         fail(request, &err);
     } else if (flat_page) {
-        /* Offline, this absence leads to the flat page again. */
+        /* Cache the absence, so that an offline run also goes on to the flat page. */
         reply_remember(request->fetcher, &request->get, &(dl_reply){.presence = DL_NOT_FOUND},
                        true);
         request->get.path = flat_page;
@@ -225,7 +226,7 @@ static void fall_back_or_conclude(dl_request *request)
     }
 }
 
-/* Lower is asked first; the mirrors' order breaks ties. */
+/* Ranks a peer; the lowest is asked first, and the mirrors' order breaks ties. */
 static unsigned standing(const fetch_peer *peer)
 {
     return 2 * peer->failures + (peer->health->strikes > 0 || peer->health->distrusted);
@@ -269,7 +270,7 @@ static uint64_t patience_ms(const dl_request *request)
     return timeout;
 }
 
-/* Mirrors lag behind their publisher, never the other way. */
+/* If the publisher lacks a page, no mirror need be asked: mirrors only lag behind it. */
 static bool publisher_lacks_page(const dl_request *request)
 {
     const fetch_peer *peer = request->peer;

@@ -1,4 +1,4 @@
-/* A small request: request.c decides whom to ask, and attempt.c asks. */
+/* A small request: request.c chooses the mirror, and attempt.c asks it. */
 #ifndef DLENV_SRC_FETCH_REQUEST_H
 #define DLENV_SRC_FETCH_REQUEST_H
 
@@ -10,12 +10,12 @@ struct dl_request {
     dl_get get;
     bool glance;
     fetch_peers peers;
-    bool lacks_ranges; /* some mirror has the file, but only whole */
+    bool lacks_ranges; /* a mirror has the file, but does not support ranges */
 
     /* The attempt in flight. */
     fetch_peer *peer;
     dl_transfer *transfer;
-    bool judged; /* the peer's verdict is in, whatever else arrives */
+    bool judged; /* the peer's verdict is recorded; ignore later events */
     bool whole;  /* the body is the whole file */
     bool found;
     dl_buf body;

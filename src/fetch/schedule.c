@@ -6,9 +6,9 @@
 #define FIRST_RANGE (4 * DL_MIB)
 #define LARGEST_RANGE (128 * DL_MIB)
 #define RANGE_SECONDS 5
-/* A smaller file comes in one request. */
+/* A file smaller than this is fetched in one request. */
 #define WORTH_SPLITTING (8 * DL_MIB)
-/* What a mirror that has not been tried is taken to do. */
+/* The speed assumed for a mirror that has not been measured. */
 #define ASSUMED_RATE DL_MIB
 #define RESCUE_AFTER_MS 2000
 
@@ -25,13 +25,13 @@ static bool is_candidate(fetch_peer *peer)
 static bool has_room(const fetch_peer *peer)
 {
     const fetch_host *host = peer->health->host;
-    /* One that is failing, or cannot do ranges, gets no second connection. */
+    /* A mirror that is failing, or lacks range support, gets only one connection. */
     unsigned most = peer->failures || peer->no_ranges ? 1 : STREAMS_PER_MIRROR;
     return peer->streams < most && host->files < host->file_limit &&
            (!host->limit || host->files + host->requests < host->limit);
 }
 
-/* Whether it is only worth asking when nothing better is to be had. */
+/* Whether the peer should be used only when no better one is available. */
 static bool is_poor(const download *file, const fetch_peer *peer)
 {
     const fetch_health *health = peer->health;
@@ -68,7 +68,8 @@ static fetch_peer *choose_peer(download *file)
     return poor;
 }
 
-/* The first range that is neither there nor being fetched, and the size of all such. */
+/* Returns the first range that is neither written nor being fetched. *open is the total of
+ * those. */
 static piece open_range(const download *file, uint64_t *open)
 {
     DL_SCRATCH(scratch);
@@ -86,8 +87,8 @@ static piece open_range(const download *file, uint64_t *open)
     return pieces_gap(&taken, size);
 }
 
-/* Long enough that the pause between requests does not matter, and shorter towards the end, so
- * that all connections finish together with little left to hash. */
+/* Chooses a range's length: long enough that the pause between requests does not matter, and
+ * shorter towards the end, so that all connections finish together with little left to hash. */
 static uint64_t range_length(const download *file, const fetch_peer *peer, uint64_t open)
 {
     uint64_t rate = peer->health->rate;
@@ -142,7 +143,7 @@ static bool start_at(download *file, fetch_peer *peer)
         download_drop_all(file);
     }
     if (peer->no_ranges) {
-        /* It sends everything once, so what lies past the first gap is of no use. */
+        /* The peer will send the whole file, so drop the pieces past the first gap. */
         uint64_t prefix = pieces_prefix(&file->pieces);
         while (file->pieces.len > 0 && file->pieces.items[file->pieces.len - 1].end > prefix) {
             file->pieces.len--;
@@ -172,7 +173,7 @@ bool schedule_stream(download *file)
     DL_EACH (flow, &file->streams) {
         answered |= (*flow)->answered || (*flow)->peer->delivered;
     }
-    /* More connections only once a mirror has agreed on the size. */
+    /* Open more connections only once a mirror has confirmed the size. */
     if (file->streams.len > 0 && !(answered && file->size_known && is_splittable(file))) {
         return false;
     }
@@ -180,13 +181,15 @@ bool schedule_stream(download *file)
     return peer && start_at(file, peer);
 }
 
-/* Whether `peer` would end the stream's work far sooner, or the file's if it must start over. */
+/* Whether `peer` would finish the stream's range far sooner, or the whole file if it must
+ * restart. */
 static bool would_outrun(const download *file, const stream *flow, const fetch_peer *peer)
 {
     bool keeps_bytes = !peer->no_ranges && download_can_resume(file) &&
                        (!download_is_single(file) || peer == flow->peer);
     if (keeps_bytes) {
-        /* The same mirror on a new connection helps only if this one is at fault. */
+        /* Reconnecting to the same mirror helps only if this connection is far below its usual
+         * speed. */
         if (peer == flow->peer) {
             return peer->health->rate / 32 > flow->rate;
         }

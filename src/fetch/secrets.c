@@ -44,8 +44,7 @@ dl_status secret_seal(dl_arena *arena, const dl_url *url, const char **sealed, d
     return DL_OK;
 }
 
-/* The URL as if its query had been given by a variable, whose name tells one address from another.
- */
+/* Returns the URL with its query replaced by a variable, named after a hash of the address. */
 static const char *with_query_hidden(dl_arena *arena, const dl_url *url)
 {
     const char *address = dl_format(arena, "%s%s", url->origin, url->path);
@@ -63,8 +62,9 @@ static bool has_consent(dl_arena *arena, const dl_url *url, const char *name)
     return dl_strs_has(&pairs, dl_format(arena, "%s@%s", name, url->host));
 }
 
-/* A lock is untrusted, and must not have any variable that it likes sent to any host. So it has to
- * show that its author had the value, and it gets one guess. */
+/* Checks that the URL's variables may be sent to its host. A lock is untrusted and could otherwise
+ * send any variable anywhere, so its check must prove that its author knew the value. After one
+ * wrong check all others fail, to prevent guessing. */
 static dl_status check_variables(dl_fetcher *fetcher, const dl_url *url, dl_error *err)
 {
     DL_SCRATCH(scratch);
@@ -75,7 +75,7 @@ static dl_status check_variables(dl_fetcher *fetcher, const dl_url *url, dl_erro
         if (has_consent(scratch, url, name) && value) {
             continue;
         }
-        /* A server lives long enough to be given every guess. */
+        /* A server never accepts a check: it runs long enough to be sent every guess. */
         if (!value || fetcher->options.net.sender) {
             dl_error_set(err, DL_EUSAGE, "its address needs the environment variable %s", name);
             if (dl_starts(name, "QUERY_")) {
@@ -171,13 +171,15 @@ void secret_hide_query(dl_arena *arena, dl_fetcher *fetcher, const dl_url *url, 
     }
 }
 
-/* Any query may be a signature. A page must not name a variable either. */
+/* Whether a link may hold a secret. Any query may be a signature, and a link that names a variable
+ * counts too, since a page must not be able to have one expanded. */
 static bool is_signed(const dl_url *link)
 {
     return link->query || link->user || strstr(link->path, "${");
 }
 
-/* Where the page's own address has a secret, so may any folder of a link. */
+/* Returns the link without its query. If the page's own address has a secret, the link's folders
+ * may too, so they are dropped as well. */
 static const char *public_part(dl_arena *arena, const dl_reply *page, const dl_url *link)
 {
     if (secret_has_variable(page->source, page->path)) {
@@ -232,7 +234,7 @@ bool secret_page_place(dl_arena *arena, const char *path, dl_place *place)
 typedef struct {
     dl_reply reply;
     dl_links links;
-    dl_error failure; /* its status is DL_OK if there was none */
+    dl_error failure; /* status DL_OK means no failure */
 } read_page;
 
 static dl_status get_page(dl_arena *arena, dl_fetcher *fetcher, const char *path, read_page *page,
@@ -318,7 +320,7 @@ bool secret_scrub_page(dl_arena *arena, dl_reply *page)
         return false;
     }
     if (dl_links_parse(arena, page->body, page->content_type, "", &content, &ignored) != DL_OK) {
-        page->body = "{}"; /* which is refused as the page itself was */
+        page->body = "{}"; /* a stand-in that is rejected too */
         page->size = strlen(page->body);
         return true;
     }
@@ -334,7 +336,8 @@ bool secret_scrub_page(dl_arena *arena, dl_reply *page)
             safe.sha256 = dl_link_sha256(arena, link->href);
         }
         if (is_secret(page, &url)) {
-            /* The query keeps it a signed link, so the same lock comes of it offline. */
+            /* Keep a dummy query, so that the link still counts as signed and an offline lock is
+             * the same. */
             safe.href = dl_format(arena, "%s?signed", public_part(arena, page, &url));
             changed = true;
         }

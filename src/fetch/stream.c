@@ -1,12 +1,12 @@
-/* One connection that carries one range of a file, and what its reply says of the mirror. */
+/* One connection that carries one range of a file, and what its reply shows about the mirror. */
 #include "download.h"
 
 #define BUFFER ((size_t)(256 * DL_KIB))
 #define SAMPLE_MS 1000
 #define SHORT_WAIT_MS 10000
-/* Where a reply that states no length is cut off, if nothing tells the size. */
+/* A reply with no length is cut off after this many bytes, if the file's size is unknown. */
 #define ENDLESS_LIMIT (4 * DL_GIB)
-/* A shorter transfer shows the latency, and not the speed. */
+/* A shorter transfer measures latency rather than speed. */
 #define MEASURABLE (256 * DL_KIB)
 
 static dl_fetcher *fetcher_of(const stream *flow)
@@ -23,7 +23,8 @@ static void flush(stream *flow)
     }
 }
 
-/* Streams that were started together fail together, and count as one failure. */
+/* Whether to count this stream's failure. Streams started together fail together, and count
+ * once. */
 static bool counts(stream *flow)
 {
     bool first = !flow->judged && flow->epoch == flow->peer->epoch;
@@ -31,7 +32,8 @@ static bool counts(stream *flow)
     return first;
 }
 
-/* The size so far is only another mirror's word, which holds while any other is left to ask. */
+/* Handles a mirror that disagrees with the size from another mirror. The first size stands while
+ * any other mirror is left to ask; otherwise the download restarts. */
 static void dispute_size(stream *flow)
 {
     bool alone = true;
@@ -59,7 +61,7 @@ static bool agrees_on_size(stream *flow, const dl_head *head)
     return false;
 }
 
-/* With no digest, only the mirror's word shows that the rest belongs to the same file. */
+/* With no digest, only a matching ETag shows that a resumed range belongs to the same file. */
 static bool is_same_file(stream *flow, const dl_head *head)
 {
     download *file = flow->file;
@@ -71,7 +73,7 @@ static bool is_same_file(stream *flow, const dl_head *head)
     return !file->restart;
 }
 
-/* A host that turns away one connection while it serves others has a limit that we did not know. */
+/* If a host refuses one connection while serving others, lowers its limit and returns true. */
 static bool was_one_too_many(stream *flow, const dl_head *head)
 {
     fetch_health *health = flow->peer->health;
@@ -87,7 +89,7 @@ static bool was_one_too_many(stream *flow, const dl_head *head)
     return true;
 }
 
-/* The refusal may have been a passing overload. */
+/* Raises a lowered connection limit again, since the refusal may have been a passing overload. */
 static void relax_limit(fetch_host *host)
 {
     if (host->file_limit < (host->limit ? host->limit : FILES_PER_HOST) &&
@@ -157,7 +159,7 @@ static bool accept_size(stream *flow, const dl_head *head)
     }
     bool unbounded = !file->size_known && !head->has_total;
     if (unbounded && head->status == 206) {
-        peer->no_ranges = true; /* its end would pass for the file's */
+        peer->no_ranges = true; /* the range's end would be mistaken for the file's */
         return false;
     }
     if ((flow->is_page || unbounded) && !peer->last_resort && file->peers.len > 1) {
@@ -177,7 +179,8 @@ static bool on_head(void *user, const dl_head *head)
         return false;
     }
     if (head->status == 200 && file->streams.len == 1 && file->pieces.len == 0) {
-        flow->end = file->size_known ? file->size : OPEN_END; /* all of it is coming anyway */
+        /* The mirror is sending the whole file anyway, so take all of it. */
+        flow->end = file->size_known ? file->size : OPEN_END;
     }
     flow->answered = true;
     flow->peer->health->proven = true;
@@ -208,7 +211,7 @@ static bool on_body(void *user, const char *bytes, size_t size)
         peer_fail(fetcher_of(flow), flow->peer, SAID_WRONG, "its reply does not end");
         flow->judged = true;
     }
-    /* A reply that stops here by itself leaves its connection for the next range. */
+    /* If the reply ends at `end` anyway, let it finish, so that its connection can be reused. */
     return !flow->judged && !file->batch->broken && !dl_interrupted() &&
            (flow->position < flow->end || flow->reply_end == flow->end);
 }
@@ -223,7 +226,7 @@ static void release(stream *flow)
     peer->streams--;
     peer->health->host->files--;
     flow->file->batch->streams--;
-    /* Enough that a mirror which always fails after this much still ends the file in time. */
+    /* Count only progress large enough that a mirror which keeps failing still finishes in time. */
     bool sizeable = gained > 0 && gained >= DL_MIN(SPEED_FLOOR, flow->file->size / 64);
     bool finished = flow->answered && flow->position == flow->end;
     bool advanced =
@@ -244,7 +247,7 @@ static void on_end(void *user, dl_end end, const char *reason)
     download *file = flow->file;
     fetch_peer *peer = flow->peer;
     bool complete = end == DL_END_COMPLETE && !flow->judged;
-    /* A reply that states no length ends the same way when it is cut. */
+    /* A reply with no length looks complete even when truncated, so compare with the estimate. */
     bool is_short = !file->artifact.sha256 && flow->position < file->estimate;
     if (complete && !file->size_known && !is_short) {
         file->restart = flow->skip > 0;

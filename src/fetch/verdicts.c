@@ -1,4 +1,4 @@
-/* Telling the user what the mirrors of a file said. */
+/* Reporting how each of a file's mirrors answered. */
 #include "fetcher.h"
 
 static const char *const verdict_names[] = {

@@ -13,7 +13,7 @@ const char *mirror_modelscope_url(dl_arena *arena, const dl_mirror *mirror, cons
                      dl_url_encode(arena, parts.items[3]), dl_url_encode(arena, file));
 }
 
-/* From where `hf auth login` saves it, unless the variable has one. */
+/* Returns HF_TOKEN, or else the token that `hf auth login` saved, or NULL. */
 static const char *huggingface_token(dl_arena *arena)
 {
     const char *token = dl_getenv(arena, "HF_TOKEN");
@@ -30,7 +30,7 @@ static const char *huggingface_token(dl_arena *arena)
     return token;
 }
 
-/* NULL where it could not be one word of a header. */
+/* Returns the trimmed token, or NULL if it is empty or cannot be sent in a header. */
 static const char *usable_token(dl_mirrors *mirrors, const char *source, const char *text)
 {
     const char *token = dl_trim(mirrors->arena, dl_or(text, ""));
@@ -45,7 +45,7 @@ static const char *usable_token(dl_mirrors *mirrors, const char *source, const c
     return *token ? token : NULL;
 }
 
-/* The endpoint that the hub's own client would use, which is the one that the token is for. */
+/* Returns the origin that the token is meant for: the endpoint that the hub's own client uses. */
 static const char *token_origin(dl_mirrors *mirrors, const char *source, const char *variable)
 {
     dl_arena *arena = mirrors->arena;

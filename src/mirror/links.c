@@ -1,4 +1,4 @@
-/* Between URLs and the (source, path) pairs of a lock. */
+/* Converting between URLs and the (source, path) pairs of a lock. */
 #include "sources.h"
 
 #define PACKAGES "packages/"
@@ -18,7 +18,7 @@ const char *dl_mirror_url(dl_arena *arena, const dl_mirror *mirror, const char *
     const char *name = strrchr(path, '/');
     const char *folder = mirror->url.text;
     dl_url url;
-    /* Joined as text, so that no path can name another host; parsing then folds each "../". */
+    /* Join as text, so that no path can name another host. Parsing then resolves each "../". */
     const char *joined =
         dl_format(arena, "%.*s%s", (int)(strrchr(folder, '/') + 1 - folder), folder,
                   dl_url_encode(arena, mirror->names_only && name ? name + 1 : path));
@@ -59,7 +59,7 @@ static const char *below(const char *base, const char *url)
 
 typedef struct {
     const char *url;
-    const char *source, *rest; /* of the longest base so far */
+    const char *source, *rest; /* from the longest matching base so far */
 } search;
 
 static void consider(search *best, const char *source, const char *base)
@@ -76,7 +76,8 @@ static void consider_lists(search *best, const cJSON *lists)
     const cJSON *list = NULL, *url = NULL;
     cJSON_ArrayForEach (list, lists) {
         cJSON_ArrayForEach (url, list) {
-            if (!dl_ends(url->valuestring, "/LatestRelease/")) { /* the version is lost there */
+            /* Skip /LatestRelease/ mirrors, whose paths lack the version. */
+            if (!dl_ends(url->valuestring, "/LatestRelease/")) {
                 consider(best, list->string, url->valuestring);
             }
         }
@@ -100,7 +101,7 @@ bool dl_mirrors_recognise(dl_arena *arena, dl_mirrors *mirrors, const dl_url *ur
     cJSON_ArrayForEach (entry, mirrors->sources) {
         const dl_source *source = NULL;
         dl_error ignored;
-        /* Building pypi's list reads pip's files, which only what looks like an index is worth. */
+        /* Building pypi's mirror list reads pip's files, so only do it for URLs like an index's. */
         bool worth = !mirrors->profile || strstr(url->path, "/simple");
         if (!best.rest && worth &&
             dl_mirrors_source(mirrors, entry->string, &source, &ignored) == DL_OK) {
@@ -132,7 +133,7 @@ dl_index_kind dl_mirrors_index_kind(const dl_mirrors *mirrors, const char *url)
     return DL_INDEX_PRIVATE;
 }
 
-/* Points at "packages/xx/yy/..." in a URL that is laid out as PyPI's files are, else is NULL. */
+/* Returns the "packages/xx/yy/..." part of a URL that is laid out like PyPI's files, or NULL. */
 static const char *find_packages(const char *url)
 {
     for (const char *at = url; (at = strstr(at, "/" PACKAGES)); at++) {
@@ -159,7 +160,7 @@ static bool place_package(dl_arena *arena, dl_mirrors *mirrors, const dl_page_or
                     dl_format(arena, "../%s", packages), place);
 }
 
-/* `url` relative to `base`, which has the same origin. */
+/* Returns `url` relative to `base`, which has the same origin. */
 static const char *climb(dl_arena *arena, const char *base, const char *url)
 {
     size_t shared = 0;
@@ -199,7 +200,7 @@ bool dl_mirrors_place_link(dl_arena *arena, dl_mirrors *mirrors, const dl_page_o
         return place_at(arena, source->name, climb(arena, page->base, url), place);
     }
     if (source->served || (source->built_in && source->replaced)) {
-        return false; /* the user has said where this source is */
+        return false; /* the user has fixed this source's location, so follow no other host */
     }
     *place = (dl_place){"url", link->text};
     return true;

@@ -17,7 +17,7 @@ void mirror_parse_pip_file(dl_arena *arena, const char *text, dl_map *values)
         if (value && indent > key_indent) {
             dl_buf_printf(value, "\n%s", line);
         } else if (*line == '[') {
-            /* Only short names matter, and each key below holds a copy. */
+            /* Truncate the section's name: only short ones matter, and each key holds a copy. */
             section = dl_strndup(arena, line + 1, DL_MIN(strcspn(line + 1, "]"), (size_t)32));
             value = NULL;
         } else if (line[key_length]) {
@@ -77,7 +77,7 @@ static void add_user_files(dl_arena *arena, dl_strs *files)
     }
 }
 
-/* As pip orders them: a later file outranks an earlier one. */
+/* Returns pip's configuration files in pip's order: a later file overrides an earlier one. */
 static dl_strs list_files(dl_arena *arena)
 {
     bool windows = dl_host_os() == DL_WINDOWS;
@@ -90,7 +90,7 @@ static dl_strs list_files(dl_arena *arena)
     if (!chosen || !dl_is_file(chosen)) {
         add_user_files(arena, &files);
     }
-    /* An environment's own file lies above its bin or Scripts. */
+    /* A virtual environment's own file is in the parent of its bin or Scripts folder. */
     const char *pip = dl_which(arena, "pip");
     if (pip) {
         const char *environment = dl_path_parent(arena, dl_path_parent(arena, pip));
@@ -127,7 +127,7 @@ static const char *expand_home(dl_arena *arena, const char *path)
     return path;
 }
 
-/* uv takes a URL, or NAME=URL. */
+/* Strips "NAME=" from a value, since uv accepts both URL and NAME=URL. */
 static const char *without_name(const char *value)
 {
     size_t name = strcspn(value, "=:/");
@@ -159,7 +159,7 @@ dl_status mirror_pip_settings(dl_arena *arena, pip_settings *settings, dl_error 
         if (!dl_is_file(*file)) {
             continue;
         }
-        /* Passing over a file could send a private package's name to the public index. */
+        /* Fail on an unreadable file: skipping it could send a private name to the public index. */
         char *text = NULL;
         if (dl_read_text(arena, *file, DL_MIB, &text, err) != DL_OK) {
             dl_wrap(err, "pip's settings");

@@ -118,7 +118,9 @@ static dl_status read_replacement(dl_mirrors *mirrors, const char *text, dl_erro
     bool is_built_in = dl_json_get(mirrors->sources, given.source);
     const cJSON *known = NULL;
     cJSON_ArrayForEach (known, mirrors->sources) {
-        bool is_common = dl_json_get(known, "probes"); /* else "lab" would resemble one */
+        /* Compare only with the common sources, or a name such as "lab" would resemble a rare
+         * one. */
+        bool is_common = dl_json_get(known, "probes");
         if (!is_own && !is_built_in && is_common && dl_resembles(given.source, known->string)) {
             dl_warn(&mirrors->context->events,
                     "--source %s names a source of your own, and does not replace `%s`",
@@ -299,7 +301,7 @@ static dl_status append_pip(dl_mirrors *mirrors, dl_source *source, dl_error *er
     given_mirror given = {.from = pip.from_uv ? "uv" : "pip"};
     bool is_publisher = !pip.index;
     if (is_publisher) {
-        /* The catalog lists a source's public indexes with its publisher's first. */
+        /* The catalog lists the publisher first among a source's public indexes. */
         dl_strs known = dl_json_strs(mirrors->arena, mirrors->public_indexes, source->name);
         pip.index = dl_format(mirrors->arena, "https://%ssimple/", known.items[0]);
     }
@@ -314,7 +316,9 @@ static dl_status append_pip(dl_mirrors *mirrors, dl_source *source, dl_error *er
     if (dl_mirrors_index_kind(mirrors, mirror->url.text) != DL_INDEX_PRIVATE) {
         return DL_OK;
     }
-    /* A profile's page would have a public namesake in place of each private project. */
+    /* pip's index is private, so move it ahead of the profile's mirrors and use those only for
+     * files. Their pages would offer a public project in place of a private one of the same
+     * name. */
     dl_mirror **list = source->mirrors.items;
     for (size_t i = source->mirrors.len - 1; i > 0; i--) {
         if (dl_eq(list[i - 1]->from, "catalog")) {
@@ -328,7 +332,7 @@ static dl_status append_pip(dl_mirrors *mirrors, dl_source *source, dl_error *er
     return DL_OK;
 }
 
-/* A lock names such an index by its host alone, since its path may hold a user's token. */
+/* Names an extra index for the lock by its host alone, since its path may hold a user's token. */
 static const char *extra_name(dl_arena *arena, const dl_url *url, const dl_strs *taken)
 {
     char *host = dl_format(arena, "%.*s", NAME_LIMIT - 12, dl_lower(arena, url->host));
@@ -389,7 +393,7 @@ dl_status dl_mirrors_configured(dl_mirrors *mirrors, dl_strs *sources, dl_strs *
         dl_place known = {0};
         dl_mirrors_recognise(arena, mirrors, &given->url, &known);
         bool is_pypi = dl_mirrors_index_kind(mirrors, given->url.text) == DL_INDEX_PYPI;
-        /* Which of PyTorch's builds suits this machine says nothing of the target. */
+        /* Skip PyTorch's indexes: a build that suits this machine may not suit the target. */
         if (!dl_eq(known.source, DL_SOURCE_PYTORCH) && !(is_pypi && has_pypi)) {
             DL_PUSH(arena, sources, given->source);
         }
@@ -436,7 +440,8 @@ static dl_status gather(dl_mirrors *mirrors, dl_source *source, const cJSON *ent
             append(mirrors, source, given);
         }
     }
-    /* A private hub's names must not go to the public one, so this takes the profile's place. */
+    /* The endpoint variable replaces the profile: a private hub's names must not go to the public
+     * one. */
     const char *variable = dl_json_str(entry, "endpoint_variable");
     const char *endpoint = variable ? dl_getenv(mirrors->arena, variable) : NULL;
     if (endpoint) {
@@ -458,7 +463,7 @@ static dl_status gather(dl_mirrors *mirrors, dl_source *source, const cJSON *ent
     return append_pip(mirrors, source, err);
 }
 
-/* Only a clear result of `mirror test` overrules the given order. */
+/* Whether `mirror test` found `later` clearly better, which alone overrides the given order. */
 static bool outranks(const dl_mirror_score *later, const dl_mirror_score *earlier)
 {
     if (!earlier->tested || (later->tested && !later->reachable)) {

@@ -10,7 +10,7 @@
 /* hubs.c. `entry` is the source's in sources.json. */
 /* Marks the mirror that the user's token is meant for, and those that take ModelScope's queries. */
 void mirror_prepare_hub(dl_mirrors *mirrors, dl_source *source, const cJSON *entry);
-/* Where ModelScope has the file at a path of its source. NULL for any other path. */
+/* Returns ModelScope's URL for the file at `path`, or NULL if `path` names no repository's file. */
 const char *mirror_modelscope_url(dl_arena *arena, const dl_mirror *mirror, const char *path);
 
 typedef struct {
@@ -25,17 +25,17 @@ struct dl_mirrors {
     dl_arena *arena;
     const dl_context *context;
     const cJSON *sources, *profiles, *rules, *public_indexes; /* from catalog/mirrors */
-    const char *profile;                                      /* NULL with servers */
+    const char *profile; /* NULL if dlenv servers are used instead */
     DL_VEC(dl_url) servers;
-    given_mirrors replacing, added; /* by --source, and by config.json */
+    given_mirrors replacing, added; /* from --source, and from config.json */
     dl_map built;                   /* name to dl_source */
     dl_map origins;                 /* origin to dl_mirror */
-    dl_source *blobs;               /* NULL until it is asked for */
+    dl_source *blobs;               /* NULL until first used */
     cJSON *learned;                 /* HOME/mirrors.json */
 };
 
 void mirror_load_learned(dl_mirrors *mirrors);
-/* Sets what was learned of it earlier. */
+/* Fills in what earlier runs learned about the mirror. */
 void mirror_recall(const dl_mirrors *mirrors, dl_mirror *mirror);
 
 typedef struct {

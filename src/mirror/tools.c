@@ -8,7 +8,7 @@ static dl_status first_url(dl_arena *arena, dl_mirrors *mirrors, const char *nam
     const dl_source *source = NULL;
     DL_TRY(dl_mirrors_source(mirrors, name, &source, err));
     dl_mirror *const *first = source->mirrors.items;
-    /* pip's own index is set already, and it is the profile's that is asked for. */
+    /* Skip pip's own index: it is configured already, and the user wants the profile's. */
     if (source->mirrors.len > 1 && first[1]->files_only && !dl_eq(first[0]->from, "config")) {
         first++;
     }

@@ -1,7 +1,7 @@
 /* Proxies, certificate authorities and credentials. */
 #include "transfer.h"
 
-/* A static build knows no system's place for these. */
+/* Where distributions keep their CA bundles. A static build has no built-in path for them. */
 static const char *const system_bundles[] = {
     "/etc/ssl/certs/ca-certificates.crt", /* Debian */
     "/etc/pki/tls/certs/ca-bundle.crt",   /* RHEL */
@@ -20,7 +20,7 @@ static const char *find_bundle(dl_arena *arena)
             return path;
         }
     }
-    /* On Windows, anyone could make such a file at the root of a drive. */
+    /* Linux only: on Windows, any user could create these paths at the root of a drive. */
     for (size_t i = 0; dl_host_os() == DL_LINUX && i < DL_COUNT(system_bundles); i++) {
         if (dl_is_file(system_bundles[i])) {
             return system_bundles[i];
@@ -54,7 +54,7 @@ dl_status net_access_load(dl_net *net, const dl_net_options *options, dl_error *
     net->ca_bundle = find_bundle(arena);
     net->ca_dir = dl_getenv(arena, "SSL_CERT_DIR");
     net->netrc = dl_getenv(arena, "NETRC");
-    /* libcurl reads the other proxy variables in either case, but this one only in lower. */
+    /* libcurl reads the other proxy variables in either case, but this one only in lower case. */
     net->http_proxy = dl_getenv(arena, "http_proxy") ? NULL : dl_getenv(arena, "HTTP_PROXY");
     return DL_OK;
 }
@@ -95,7 +95,7 @@ bool dl_net_withholds_token(const dl_net *net, const dl_url *url)
     return dl_map_get(&net->withheld_tokens, url->origin) && !dl_map_get(&net->tokens, url->origin);
 }
 
-/* libcurl reads the file, but does not say whether it found an entry. */
+/* Whether .netrc has an entry for the host. libcurl reads it, but does not report a match. */
 static bool netrc_names(const dl_net *net, const dl_url *url)
 {
     DL_SCRATCH(scratch);
@@ -155,7 +155,7 @@ static void apply_trust(dl_transfer *transfer)
         curl_easy_setopt(easy, CURLOPT_SSL_OPTIONS, (long)CURLSSLOPT_NATIVE_CA);
         curl_easy_setopt(easy, CURLOPT_PROXY_SSL_OPTIONS, (long)CURLSSLOPT_NATIVE_CA);
     }
-    /* Unset, this also lets libcurl parse the bundle once, and not for each connection. */
+    /* Set this even if NULL: libcurl then parses the bundle once, not for each connection. */
     curl_easy_setopt(easy, CURLOPT_CAPATH, folder);
     curl_easy_setopt(easy, CURLOPT_PROXY_CAPATH, folder);
     net_tls_apply(transfer);
@@ -179,7 +179,7 @@ void net_access_apply(dl_transfer *transfer)
     curl_easy_setopt(easy, CURLOPT_COOKIE, (const char *)dl_map_get(&net->cookies, url->origin));
     const char *token = dl_map_get(&net->tokens, url->origin);
     const dl_url *login = dl_map_get(&net->logins, url->origin);
-    /* What is not tied to one host and port is offered only where the user sent us. */
+    /* Send .netrc logins and client certificates only to the first host, not after a redirect. */
     bool asked_for = dl_eq(url->host, transfer->first.host);
     if (login) {
         curl_easy_setopt(easy, CURLOPT_USERNAME, login->user);

@@ -24,7 +24,7 @@ static uint64_t read_retry_after(const char *value)
     return DL_MIN(seconds, UINT32_MAX) * 1000;
 }
 
-/* Of `<URL>; rel="next"`, which may be one of several links; else NULL. */
+/* Returns the query of the `<URL>; rel="next"` link in a Link header, or NULL. */
 static const char *read_next_query(dl_arena *arena, const char *value)
 {
     dl_strs links = dl_fields(arena, value, "<");
@@ -38,7 +38,8 @@ static const char *read_next_query(dl_arena *arena, const char *value)
     return NULL;
 }
 
-/* `"api";r=0;t=55` says that no request remains for the next 55 seconds. */
+/* Returns the wait in ms: `"api";r=0;t=55` means that no requests remain for the next 55
+ * seconds. */
 static uint64_t read_rate_limit(dl_arena *arena, const char *value)
 {
     dl_strs words = dl_fields(arena, value, "; ");
@@ -85,8 +86,8 @@ void net_read_field(dl_transfer *transfer, const char *name, const char *value)
     }
 }
 
-/* A file can change twice within the second that Last-Modified names, so that time tells versions
- * apart only once it is well in the past (RFC 9110, 8.8.2.2). */
+/* A file can change twice within the second that Last-Modified names, so that time identifies a
+ * version only once it is well in the past (RFC 9110, 8.8.2.2). */
 void net_choose_validator(dl_transfer *transfer)
 {
     transfer->head.validator = transfer->head.etag;

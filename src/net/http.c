@@ -29,7 +29,7 @@ static bool finish_head(dl_transfer *transfer)
     curl_easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE, &status);
     curl_easy_getinfo(transfer->easy, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &length);
     if (status < 200) {
-        forget_head(transfer); /* the fields of an interim reply are not the final one's */
+        forget_head(transfer); /* discard an interim reply's fields */
         return true;
     }
     transfer->head_done = true;
@@ -127,7 +127,7 @@ static void set_request(dl_transfer *transfer)
         curl_easy_setopt(easy, CURLOPT_ACCEPT_ENCODING, "");
     }
     if (call->large) {
-        /* HTTP/2 would put every range on one connection. */
+        /* Force HTTP/1.1: HTTP/2 would put every range on one connection. */
         curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
         curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, LARGE_BUFFER);
     }
@@ -160,7 +160,7 @@ void net_http_start(dl_transfer *transfer)
     curl_easy_setopt(easy, CURLOPT_PRIVATE, transfer);
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
 #if LIBCURL_VERSION_NUM >= 0x075700
-    /* Giving up on a host must not wait for its name to be resolved. */
+    /* Do not wait for a pending DNS look-up when a transfer is cancelled. */
     curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);
 #endif
     curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, transfer->error);
@@ -240,7 +240,8 @@ void net_http_done(dl_transfer *transfer, CURLcode code)
         net_end(transfer, tunnel >= 500 ? DL_END_UNREACHABLE : DL_END_BARRED,
                 dl_format(transfer->arena, "the proxy answered HTTP %ld", tunnel));
     } else {
-        /* Some of libcurl's messages quote the proxy's URL, password and all. */
+        /* Some of libcurl's messages quote the proxy's URL with its password, so skip any with
+         * "@". */
         bool quotable = *transfer->error && !strchr(transfer->error, '@');
         const char *reason = quotable ? transfer->error : curl_easy_strerror(code);
         if (code == CURLE_PEER_FAILED_VERIFICATION && transfer->issuer) {

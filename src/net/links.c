@@ -2,7 +2,7 @@
 
 #define BLANKS " \t\r\n\f"
 
-/* File names and specifiers are ASCII, so other characters stay as they were written. */
+/* Decodes an HTML entity. File names and specifiers are ASCII, so other entities are left as is. */
 static char take_entity(const char **at)
 {
     static const struct {
@@ -41,7 +41,8 @@ static const char *decode(dl_arena *arena, const char *text, size_t length)
     return value;
 }
 
-/* Copies the value to *value, unless that is NULL. An attribute with none has the value "". */
+/* Reads an attribute's value into *value, unless `value` is NULL or already set. An attribute
+ * without a value gets "". */
 static void take_value(dl_arena *arena, const char **at, const char **value)
 {
     *at += strspn(*at, BLANKS);
@@ -65,7 +66,7 @@ static void take_value(dl_arena *arena, const char **at, const char **value)
     }
 }
 
-/* Copies a tag's or an attribute's name, cut to the buffer. */
+/* Copies a tag's or an attribute's name, truncated to fit the buffer. */
 static void take_name(const char **at, char *name, size_t size)
 {
     size_t length = strcspn(*at, BLANKS "=>/");
@@ -75,7 +76,7 @@ static void take_name(const char **at, char *name, size_t size)
     *at += length;
 }
 
-/* Of two attributes with one name, the first counts. */
+/* If an attribute is repeated, the first one wins. */
 static dl_link take_attributes(dl_arena *arena, const char **at)
 {
     dl_link link = {0};
@@ -139,7 +140,7 @@ bool dl_link_resolve(dl_arena *arena, const char *page_url, const char *base, co
            (!dl_url_is_file(link->text) || dl_url_is_file(page_url));
 }
 
-/* The name is split off before it is decoded, so that %2F cannot move the cut. */
+/* The name is split off before it is decoded, so that %2F is not taken for a separator. */
 const char *dl_link_file(dl_arena *arena, const char *href)
 {
     const char *path = dl_strndup(arena, href, strcspn(href, "?#"));

@@ -17,7 +17,7 @@ static const char *metadata_of(dl_arena *arena, const cJSON *file)
     return NULL;
 }
 
-/* Unlike HTML's empty attribute, an empty string does not yank. */
+/* In JSON, unlike in HTML, an empty "yanked" string does not yank the file. */
 static const char *yanked_of(dl_arena *arena, const cJSON *file)
 {
     const char *reason = dl_json_str(file, "yanked");
@@ -30,7 +30,7 @@ static const char *yanked_of(dl_arena *arena, const cJSON *file)
 static dl_status parse_json(dl_arena *arena, const char *json, const char *what, dl_links *page,
                             dl_error *err)
 {
-    /* The tree is several times the size of what is kept of it. */
+    /* Parse into scratch memory: the tree is several times the size of the links that are kept. */
     DL_SCRATCH(scratch);
     cJSON *root = NULL;
     DL_TRY(dl_json_parse(scratch, json, what, &root, err));

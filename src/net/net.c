@@ -22,7 +22,7 @@ dl_status dl_net_open(dl_arena *arena, const dl_context *context, const dl_net_o
         return dl_fail(err, DL_EFAIL, "cannot start libcurl");
     }
     dl_defer(arena, close_net, made);
-    /* A multi handle opens a socket pair of its own. */
+    /* Create no multi handle offline: it opens a socket pair of its own. */
     if (!context->offline) {
         made->multi = curl_multi_init();
         curl_multi_setopt(made->multi, CURLMOPT_MAXCONNECTS, IDLE_CONNECTIONS);
@@ -106,7 +106,7 @@ void dl_net_poll(dl_net *net, uint32_t wait_ms)
     if (net->multi) {
         move_http(net, wait_ms);
     } else {
-        dl_sleep_ms(DL_MIN(wait_ms, 2)); /* nothing can end a longer wait */
+        dl_sleep_ms(DL_MIN(wait_ms, 2)); /* offline, dl_net_wake cannot end a longer wait */
     }
     for (size_t i = net->transfers.len; i-- > 0;) {
         dl_transfer *transfer = net->transfers.items[i];

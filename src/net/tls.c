@@ -1,5 +1,5 @@
-/* The two things that libcurl has no option for: whose certificate was refused, and roots beside
- * the system's. libcurl and OpenSSL still do all the checking. */
+/* Two things that libcurl has no option for: naming the issuer of a refused certificate, and adding
+ * roots to the system's. libcurl and OpenSSL still do all the verification. */
 #include <openssl/err.h>
 #include <openssl/pem.h>
 #include <openssl/ssl.h>
@@ -15,7 +15,8 @@ static void free_roots(void *roots)
     sk_X509_pop_free(roots, X509_free);
 }
 
-/* They are parsed once, since that takes longer than a handshake. */
+/* Returns the built-in roots. They are parsed only once, since that takes longer than a
+ * handshake. */
 static STACK_OF(X509) * carried_roots(dl_net *net)
 {
     if (net->carried_roots) {
@@ -31,7 +32,7 @@ static STACK_OF(X509) * carried_roots(dl_net *net)
             sk_X509_push(roots, root);
         }
         BIO_free(input);
-        ERR_clear_error(); /* the end of the text counts as one */
+        ERR_clear_error(); /* reaching the end of the text queues an error */
     }
     return roots;
 }
@@ -47,7 +48,8 @@ static const char *issuer_of(dl_arena *arena, const X509 *certificate)
     return dl_printable(arena, name);
 }
 
-/* OpenSSL's own check. The issuer at the top of the chain is the one that must be trusted. */
+/* Runs OpenSSL's own verification, and notes the issuer at the top of the chain, which is the one
+ * that must be trusted. */
 static int verify_chain(X509_STORE_CTX *check, void *user)
 {
     const dl_net *net = user;
@@ -56,7 +58,7 @@ static int verify_chain(X509_STORE_CTX *check, void *user)
     const dl_transfer *opener = SSL_CTX_get_app_data(SSL_get_SSL_CTX(ssl));
     const STACK_OF(X509) *chain = X509_STORE_CTX_get0_chain(check);
     int length = sk_X509_num(chain);
-    /* A connection can outlive the transfer that opened it, and shake hands again. */
+    /* Check that `opener` still exists: a connection can outlive it, and handshake again. */
     DL_EACH (transfer, &net->transfers) {
         if (*transfer == opener && length > 0) {
             (*transfer)->issuer = issuer_of((*transfer)->arena, sk_X509_value(chain, length - 1));
@@ -71,7 +73,8 @@ static CURLcode prepare_context(CURL *easy, void *context, void *user)
     dl_transfer *transfer = user;
     SSL_CTX_set_app_data(context, transfer);
     SSL_CTX_set_cert_verify_callback(context, verify_chain, transfer->net);
-    /* Windows fetches most of its roots only when one of its own programs first needs them. */
+    /* Add the built-in roots: Windows downloads most of its own only when its programs need
+     * them. */
     if (transfer->trusts_system) {
         const STACK_OF(X509) *roots = carried_roots(transfer->net);
         for (int i = 0; i < sk_X509_num(roots); i++) {
@@ -83,7 +86,7 @@ static CURLcode prepare_context(CURL *easy, void *context, void *user)
 
 void net_tls_apply(dl_transfer *transfer)
 {
-    /* A distribution's libcurl may use another TLS library, whose context is another type. */
+    /* A distribution's libcurl may use another TLS library, whose context is not an SSL_CTX. */
     const char *library = curl_version_info(CURLVERSION_NOW)->ssl_version;
     transfer->issuer = NULL;
     if (library && dl_starts(library, "OpenSSL/")) {

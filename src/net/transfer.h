@@ -1,4 +1,4 @@
-/* What the parts of net share: the loop, HTTP, local files, and who we are to a host. */
+/* What the parts of net share: the loop, HTTP, local files and credentials. */
 #ifndef DLENV_SRC_NET_TRANSFER_H
 #define DLENV_SRC_NET_TRANSFER_H
 
@@ -13,13 +13,13 @@ struct dl_net {
     CURLM *multi;
     DL_VEC(dl_transfer *) transfers;
     dl_net_options options;
-    const char *ca_bundle; /* a variable's or the system's; NULL leaves it to libcurl */
+    const char *ca_bundle; /* from a variable or the system; NULL for libcurl's default */
     const char *ca_dir, *netrc, *http_proxy;
-    void *carried_roots;    /* tls.c's */
+    void *carried_roots;    /* cached by tls.c */
     dl_map logins;          /* origin to dl_url */
     dl_map tokens;          /* origin to token */
     dl_map cookies;         /* origin to cookie */
-    dl_map withheld_tokens; /* the same, until the user names that origin */
+    dl_map withheld_tokens; /* origin to token; not sent until the user names that origin */
 };
 
 struct dl_transfer {
@@ -37,23 +37,23 @@ struct dl_transfer {
     char error[CURL_ERROR_SIZE];
     const char *location, *date, *last_modified;
     const char *issuer; /* of the last certificate that was checked, or NULL */
-    bool trusts_system; /* and no file of authorities in its place */
+    bool trusts_system; /* no CA file replaces the system's roots */
     unsigned redirects;
     bool head_done, encoded;
-    bool unwanted; /* the rest of this reply is of no use */
+    bool unwanted; /* discard the rest of this reply */
 
     dl_file *file;
     char *block;
     uint64_t position, stop;
 };
 
-/* The loop reports it after this turn. */
+/* Marks the transfer as ended. The loop calls its on_end at the end of this turn. */
 void net_end(dl_transfer *transfer, dl_end end, const char *reason);
 
 void net_http_start(dl_transfer *transfer);
 void net_http_done(dl_transfer *transfer, CURLcode code);
 void net_http_release(dl_transfer *transfer);
-/* Notes in the transfer what one header field of its reply says. */
+/* Records one header field of the reply in the transfer. */
 void net_read_field(dl_transfer *transfer, const char *name, const char *value);
 /* Sets the reply's validator, once all of its fields are read. */
 void net_choose_validator(dl_transfer *transfer);

@@ -88,8 +88,8 @@ bool dl_url_is_file(const char *url)
     return dl_starts(url, FILE_ORIGIN);
 }
 
-/* Whether the text starts with "host.domain/" or "host:8080/", or with a host and a path to a
- * repository. An "@" after that belongs to the path, as git's "@ref" does. */
+/* Whether the text starts with "host.domain/" or "host:8080/", or with a host and a repository's
+ * path. An "@" after that is part of the path, like git's "@ref", and does not end a login. */
 static bool starts_with_host(const char *text)
 {
     size_t name = strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-.");
@@ -108,7 +108,7 @@ const char *dl_url_redact(dl_arena *arena, const char *text)
     size_t head = scheme_end ? (size_t)(scheme_end - text) + 3 : 0;
     bool has_no_login = dl_url_is_file(text) || dl_starts(text, "git+file://") ||
                         (!scheme_end && (dl_starts(text, "git@") || dl_starts(text, "git+git@")));
-    /* A password that was typed unescaped may hold any character, an "@" too. */
+    /* Strip up to the last "@" of the login: an unescaped password may itself contain one. */
     const char *rest = text + head;
     while (!has_no_login && strchr(rest, '@') && !starts_with_host(rest)) {
         rest = strchr(rest, '@') + 1;

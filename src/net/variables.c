@@ -58,7 +58,7 @@ const char *dl_url_expand(dl_arena *arena, const char *url)
             value = its_path + (*its_path == '/');
         }
         size_t length = strcspn(value, "#");
-        /* An index's address gets a slash, whether or not its value ends in one. */
+        /* Avoid a doubled slash if the value ends in one and another follows the variable. */
         if (length > 0 && value[length - 1] == '/' && *variable.end == '/') {
             length--;
         }
