@@ -1,4 +1,4 @@
-/* From what users call a channel to its place. */
+/* Resolving a conda channel's name or address to a source and a path. */
 #include "dlenv/channel.h"
 
 #define NAME_CHARACTERS "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ._-/"
@@ -18,7 +18,7 @@ static char *without_final_slashes(dl_arena *arena, const char *text)
     return dl_strndup(arena, text, length);
 }
 
-/* People copy the address of a channel's platform folder, too. */
+/* Strips a final platform folder such as linux-64, which users often copy with the address. */
 static const char *without_subdir(dl_arena *arena, const char *text)
 {
     char *folder = without_final_slashes(arena, text);
@@ -35,7 +35,7 @@ dl_channel dl_channel_at(dl_arena *arena, dl_place place)
     dl_channel channel = {.place = {place.source, *path ? dl_format(arena, "%s/", path) : ""}};
     if (dl_eq(place.source, DL_SOURCE_URL)) {
         channel.shown = dl_url_redact(arena, path);
-        /* The layout of the universities' mirrors. */
+        /* University mirrors serve the public channels under these paths. */
         channel.is_public = strstr(path, "/anaconda/cloud/") || strstr(path, "/anaconda/pkgs/");
         return channel;
     }

@@ -103,7 +103,7 @@ dl_status repodata_keep(dl_store *store, const dl_channel *channel, const char *
 
 /* Reading */
 
-/* Terminated; NULL where the document has no such bytes. */
+/* Returns a NUL-terminated copy of the range, or NULL if it is too large or cannot be read. */
 static char *read_span(dl_arena *arena, const dl_large_document *document, uint64_t offset,
                        uint64_t size, uint64_t limit)
 {
@@ -139,7 +139,7 @@ static bool read_about(dl_arena *arena, dl_repodata *self, const char *line)
     return self->origin.file && self->origin.sha256 && self->origin.url && self->origin.mirror;
 }
 
-/* Ends each line's name, so that the map can borrow it. */
+/* Indexes the table by package name. Names are terminated in place, for the map to borrow. */
 static void index_table(dl_arena *arena, dl_repodata *self, char *table)
 {
     const char *previous = NULL;

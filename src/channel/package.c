@@ -1,4 +1,4 @@
-/* What a package says of itself, for a file that no repodata lists. */
+/* Reading a conda package's own metadata, for a file that no repodata lists. */
 #include "dlenv/archive/stream.h"
 #include "dlenv/channel.h"
 

@@ -30,13 +30,14 @@ static bool is_current(const folder *self, const repodata_origin *kept)
 {
     DL_SCRATCH(scratch);
     dl_reply reply;
-    dl_error ignored; /* the download will say what is wrong */
+    dl_error ignored; /* the download that follows will report any error */
     return kept->validator && ask(scratch, self, kept->file, true, &reply, &ignored) == DL_OK &&
            reply.presence == DL_FOUND && dl_eq(reply.mirror, kept->mirror) &&
            dl_eq(reply.validator, kept->validator);
 }
 
-/* Some servers answer for the compressed file with an error or a page, where they have none. */
+/* Tries the compressed file, then the plain one. Some servers that lack the compressed file answer
+ * with an error or an HTML page, so its magic number is checked. */
 static dl_status download(dl_arena *arena, const folder *self, const char **file, dl_reply *reply,
                           dl_error *err)
 {
@@ -69,7 +70,7 @@ static dl_status renew(const folder *self, dl_repodata **repodata, dl_error *err
     origin.mirror = reply.mirror;
     origin.url = dl_strndup(scratch, reply.url, strcspn(reply.url, "?#"));
     if (dl_eq(reply.source, DL_SOURCE_URL)) {
-        origin.url = reply.path; /* in which a token is still its variable */
+        origin.url = reply.path; /* the path has a token's variable, not its value */
     }
     const repodata_origin *before = *repodata ? &(*repodata)->origin : NULL;
     if (before && dl_eq(before->sha256, origin.sha256) && dl_eq(before->mirror, origin.mirror) &&
@@ -77,7 +78,8 @@ static dl_status renew(const folder *self, dl_repodata **repodata, dl_error *err
         return DL_OK;
     }
     if (*repodata) {
-        DL_TRY(dl_file_close((*repodata)->document.file, err)); /* Windows replaces no open file */
+        /* Windows cannot replace an open file. */
+        DL_TRY(dl_file_close((*repodata)->document.file, err));
     }
     if (repodata_keep(store, self->channel, self->subdir, &origin, &reply, err) != DL_OK) {
         if (err->status == DL_EINTEGRITY) {

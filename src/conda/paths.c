@@ -1,8 +1,7 @@
-/* Which files a package has, and putting the real prefix into those that name the one it was built
- * in. */
+/* Reading a package's list of files, and replacing its build prefix with the real one. */
 #include "dlenv/conda.h"
 
-/* What a line of info/has_prefix means when it has only a path. */
+/* The placeholder implied by a line of info/has_prefix that has only a path. */
 #define FIRST_PLACEHOLDER "/opt/anaconda1anaconda2anaconda3"
 
 dl_status dl_conda_paths_parse(dl_arena *arena, const char *json, dl_conda_paths *paths,
@@ -35,7 +34,7 @@ dl_status dl_conda_paths_parse(dl_arena *arena, const char *json, dl_conda_paths
     return DL_OK;
 }
 
-/* The words of a line, any of which may be in double quotes. */
+/* Splits a line into words, any of which may be in double quotes. */
 static dl_strs split_quoted(dl_arena *arena, const char *line)
 {
     dl_strs words = {0};
@@ -74,7 +73,7 @@ dl_conda_paths dl_conda_paths_parse_old(dl_arena *arena, const char *files, cons
     return paths;
 }
 
-/* Gives `size` where the text is not there. */
+/* Returns the offset of `text` at or after `from`, or `size` if it is not found. */
 static size_t find(const char *bytes, size_t size, size_t from, const char *text)
 {
     size_t length = strlen(text);

@@ -9,7 +9,7 @@ struct dl_conda_range {
     test test;
     bool negated;
     const char *version;
-    DL_VEC(const dl_conda_range *) members; /* of ANY_OF and ALL_OF */
+    DL_VEC(const dl_conda_range *) members; /* for ANY_OF and ALL_OF */
 };
 
 typedef struct {
@@ -27,7 +27,7 @@ static dl_conda_range *new_range(dl_arena *arena, test kind, bool negated, const
     return range;
 }
 
-/* Takes each final ".*" or "*" off, and gives whether there was one. */
+/* Strips every trailing ".*" or "*", and returns whether there was one. */
 static bool strip_wildcard(char *version)
 {
     size_t length = strlen(version);

@@ -4,7 +4,7 @@
 
 #include "dlenv/conda.h"
 
-/* `text` has no spaces. NULL if it is malformed. */
+/* Returns NULL if `text` is malformed. It must have no spaces. */
 const dl_conda_range *conda_range_parse(dl_arena *arena, const char *text);
 bool conda_range_admits(const dl_conda_range *range, const char *version);
 

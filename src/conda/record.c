@@ -3,7 +3,7 @@
 
 #define ALPHANUMERIC "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define LONGEST_WORD 200
-/* The year 9999 in seconds. Old records count those, and later ones milliseconds. */
+/* The year 9999 in seconds. Old records use seconds; a larger timestamp is in milliseconds. */
 #define LAST_SECOND 253402300799
 
 const char *dl_conda_subdir(dl_os os, const char *arch)

@@ -1,9 +1,9 @@
-/* Finding where each package's records are in repodata. A solve needs few of them, so the rest is
- * only scanned for its brackets and strings. */
+/* Locating each package's records in repodata. A solve needs few of them, so the text is only
+ * scanned for brackets and strings, and records are parsed on demand. */
 #include "dlenv/conda.h"
 
 #define LONGEST_KEY 255
-/* A run is parsed whole, so this bounds the memory for a package with very many builds. */
+/* A run of records is parsed whole, so this bounds the memory for a package with many builds. */
 #define LONGEST_RUN (256 * DL_KIB)
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
@@ -12,13 +12,13 @@ enum { OUTSIDE, IN_ROOT, IN_SECTION };
 
 struct dl_conda_scanner {
     dl_arena *arena;
-    uint64_t offset; /* of the piece that is being fed */
+    uint64_t offset; /* offset in the text of the chunk being fed */
     uint64_t depth;
     bool in_string, after_backslash;
     bool has_root, is_broken;
     enum { OTHER, INFO, PACKAGES } section;
-    bool follows_run; /* nothing lies between the last run and here */
-    /* The latest string of the root or of a section. */
+    bool follows_run; /* the last run ends right here, so it can be extended */
+    /* The last string seen directly in the root or in a section. */
     char key[LONGEST_KEY + 1];
     size_t key_length;
     uint64_t key_offset;
@@ -40,7 +40,7 @@ static void add_to_key(dl_conda_scanner *self, const char *bytes, size_t size)
     self->key[self->key_length] = '\0';
 }
 
-/* Gives the place after the string's end, or `end` where the piece ends first. */
+/* Returns the position after the closing quote, or `end` if the chunk ends first. */
 static const char *skip_string(dl_conda_scanner *self, const char *at, const char *end)
 {
     const char *start = at;
@@ -70,7 +70,7 @@ static const char *skip_string(dl_conda_scanner *self, const char *at, const cha
     return at;
 }
 
-/* The key is NAME-VERSION-BUILD.conda, and only the name may have a dash. */
+/* Returns the length of NAME in the key NAME-VERSION-BUILD.conda. Only NAME may have dashes. */
 static size_t name_length(const dl_conda_scanner *self)
 {
     size_t length = self->key_length;
@@ -190,7 +190,7 @@ bool dl_conda_run_parse(dl_arena *arena, const char *text, size_t size, const ch
         dl_conda_record record;
         dl_conda_record_read(arena, each, &record);
         record.file = each->string;
-        record.subdir = subdir; /* old records name none, or the one that they were built on */
+        record.subdir = subdir; /* old records have none, or name their build platform */
         if (!dl_conda_record_fault(&record)) {
             DL_PUSH(arena, records, record);
         }

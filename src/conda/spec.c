@@ -7,7 +7,7 @@
 #define BUILD_CHARACTERS NAME_CHARACTERS "+*"
 #define MD5_LENGTH 32
 
-/* A channel's URL may hold a token, so errors quote only what follows it. */
+/* Returns the spec without its channel, for errors: a channel's URL may hold a token. */
 static const char *after_channel(const char *text)
 {
     const char *rest = text;
@@ -27,7 +27,7 @@ static dl_status malformed(const dl_conda_spec *spec, const char *why, dl_error 
     return dl_hint(err, "write numpy, numpy=1.26, \"numpy>=1.26,<2\" or conda-forge::numpy=1.26");
 }
 
-/* Moves a final "/linux-64" from the channel to the subdir. */
+/* Sets the spec's channel, splitting off a final "/linux-64" as the subdir. */
 static void take_channel(dl_arena *arena, const char *text, size_t length, dl_conda_spec *spec)
 {
     char *channel = dl_trim(arena, dl_strndup(arena, text, length));
@@ -55,7 +55,7 @@ static dl_status take_digest(dl_arena *arena, const char *text, dl_conda_spec *s
     return DL_OK;
 }
 
-/* CHANNEL/SUBDIR/NAME-VERSION-BUILD.conda */
+/* Parses CHANNEL/SUBDIR/NAME-VERSION-BUILD.conda. */
 static dl_status parse_url(dl_arena *arena, const char *url, dl_conda_spec *spec, dl_error *err)
 {
     const char *slash = strrchr(url, '/');
@@ -108,7 +108,7 @@ static dl_status take_keyword(dl_arena *arena, const char *key, const char *valu
     return DL_OK;
 }
 
-/* `text` is what stands between the brackets. */
+/* Parses the KEY=VALUE pairs in `text`, the part between the brackets. */
 static dl_status parse_keywords(dl_arena *arena, const char *text, dl_conda_spec *spec,
                                 dl_error *err)
 {
@@ -132,7 +132,7 @@ static dl_status parse_keywords(dl_arena *arena, const char *text, dl_conda_spec
     return DL_OK;
 }
 
-/* Leaves a space only where it parts the version from the build. */
+/* Removes all spaces except one that separates the version from the build. */
 static char *squeeze(dl_arena *arena, const char *text)
 {
     char *out = dl_alloc(arena, strlen(text) + 1, 1);

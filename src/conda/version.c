@@ -1,8 +1,8 @@
-/* conda's order of versions. They are compared as text, since a solve looks at millions of pairs
- * and most differ within a few characters. */
+/* conda's ordering of versions. They are compared in place, without parsing, since a solve compares
+ * millions of pairs and most differ within a few characters. */
 #include "dlenv/conda.h"
 
-/* In rising order. */
+/* In ascending order. */
 typedef enum { DEV, WORD, NUMBER, POST } atom_kind;
 
 /* A run of digits, without leading zeros, or of other characters. */
@@ -12,7 +12,7 @@ typedef struct {
     size_t length;
 } atom;
 
-/* Reads an epoch, a main version or a local one. */
+/* A position in one part of a version: its epoch, main version or local version. */
 typedef struct {
     const char *at, *end;
     bool starts_segment;
@@ -42,7 +42,8 @@ static int compare_letters(const char *a, const char *b, size_t length)
     return 0;
 }
 
-/* A final underscore is a letter: 1.0.1_ comes before 1.0.1a, as OpenSSL's versions need. */
+/* A final underscore counts as a letter, so 1.0.1_ sorts before 1.0.1a, as OpenSSL's versions
+ * need. */
 static bool ends_segment(const cursor *c)
 {
     if (c->at == c->end || *c->at == '.') {
@@ -51,7 +52,7 @@ static bool ends_segment(const cursor *c)
     return (*c->at == '_' || *c->at == '-') && c->at + 1 < c->end;
 }
 
-/* A segment starts with a number and goes on for ever: what it lacks counts as 0. */
+/* Returns the segment's next atom. A 0 is implied before a leading letter, and after the end. */
 static atom next_atom(cursor *c)
 {
     bool lacks_number = c->starts_segment && !ends_segment(c) && !is_digit(*c->at);
@@ -97,7 +98,7 @@ static int compare_atoms(atom a, atom b)
     return order != 0 ? order : by_length;
 }
 
-/* With `b_is_prefix`, what follows the end of `b` does not count. */
+/* With `b_is_prefix`, whatever `a` has beyond the end of `b` is ignored. */
 static int compare_part(cursor a, cursor b, bool b_is_prefix)
 {
     while (a.at < a.end || b.at < b.end) {

@@ -1,5 +1,5 @@
-/* Adopting huggingface_hub's cache: TYPE--ORG--NAME/snapshots/COMMIT/PATH, which is a file or a
- * link to one that is named after its digest. */
+/* Importing huggingface_hub's cache. Each TYPE--ORG--NAME/snapshots/COMMIT/PATH is a file, or a
+ * link to a file that is named after its digest. */
 #include "parts.h"
 
 #define LARGEST_REF DL_KIB
@@ -90,7 +90,7 @@ static bool belies_its_name(const char *path, const dl_hub_file *file)
     return dl_is_commit(name) && !dl_eq(name, file->sha256) && !dl_eq(name, file->git_oid);
 }
 
-/* Adds it to the repository's files, unless it is damaged. */
+/* Imports a file and adds it to the repository's files, unless it is damaged. */
 static dl_status adopt_file(const importer *self, dl_hub_repo *repo, const char *snapshot,
                             const char *name, dl_error *err)
 {
@@ -109,7 +109,7 @@ static dl_status adopt_file(const importer *self, dl_hub_repo *repo, const char 
         item.reason = "its digest is not the one that the cache names it by";
     }
     if (file.sha256 && !belies_its_name(path, &file)) {
-        /* The cache does not say whether it took a token. */
+        /* Mark it restricted: the cache does not say whether downloading it needed a token. */
         dl_label label = {.file = dl_path_join(arena, repo->id, name),
                           .source = repo->spec.source,
                           .path = dl_hub_file_path(arena, repo, name),
@@ -168,7 +168,8 @@ static dl_status adopt_snapshot(const importer *self, const char *folder, dl_hub
             count++;
         }
     }
-    /* A lock that was made from the rest would lack the damaged file, and not say so. */
+    /* Do not record a snapshot with a damaged file: a lock made from it would silently lack the
+     * file. */
     if (count == 0 || count != repo.files.len) {
         return DL_OK;
     }

@@ -1,8 +1,8 @@
-/* The SHA-256 of the small files, which a hub lists only by their names in git. */
+/* Finding the SHA-256 of small files, which a hub lists only with their git object ids. */
 #include "parts.h"
 
-/* A round is read into memory, and then stored on several threads, which mostly wait for the disk.
- */
+/* Files are fetched into memory in rounds, then stored on several threads, which mostly wait for
+ * the disk. */
 #define ROUND_FILES 256
 #define ROUND_BYTES (16 * DL_MIB)
 #define STORING_THREADS 8
@@ -31,7 +31,7 @@ static dl_status store_one(void *user, size_t index, dl_error *err)
     if (!blob.path) {
         DL_TRY(dl_partial_claim(scratch, self->store, each->sha256, &partial, err));
     }
-    /* Without the claim, another is storing the same bytes. */
+    /* If the claim failed, another process or thread is storing the same bytes. */
     if (partial) {
         dl_label label = {.file = dl_path_join(scratch, self->repo->spec.name, each->file->path),
                           .source = each->reply.source,
@@ -60,7 +60,7 @@ static dl_status receive(dl_arena *arena, const dl_hub_repo *repo, arrival *each
     return DL_OK;
 }
 
-/* Takes the files from *next on, for as long as the round has room. */
+/* Fetches and stores one round of files, starting at *next and advancing it. */
 static dl_status run_round(dl_arena *arena, dl_fetcher *fetcher, const dl_hub_repo *repo,
                            dl_hub_files *files, size_t *next, dl_error *err)
 {

@@ -2,7 +2,7 @@
 #include "parts.h"
 
 #define LARGEST_PAGE (128 * DL_MIB)
-/* The hub's pages hold 1,000 entries, which count folders too. */
+/* The hub's pages hold 1,000 entries each, including folders. */
 #define MOST_PAGES 5000
 
 static dl_status read_entry(dl_arena *arena, const cJSON *entry, dl_hub_file *file, dl_error *err)
@@ -12,7 +12,7 @@ static dl_status read_entry(dl_arena *arena, const cJSON *entry, dl_hub_file *fi
     if (!file->path || !dl_json_u64(entry, "size", &file->size)) {
         return dl_fail(err, DL_ENETWORK, "the hub lists a file without its path or its size");
     }
-    /* The git name of a large file is that of its pointer. */
+    /* For an LFS file, the git object id is that of its pointer, so use the LFS digest instead. */
     if (cJSON_IsObject(lfs)) {
         dl_json_u64(lfs, "size", &file->size);
         if (dl_is_sha256(dl_json_str(lfs, "oid"))) {
@@ -43,7 +43,7 @@ dl_status dl_hub_read_tree(dl_arena *arena, const char *body, dl_hub_files *file
     return hub_check_count(files, err);
 }
 
-/* A card gives one licence or several, and a custom one as "other" beside its name. */
+/* A model card lists one licence or several. A custom one is "other", with its own name field. */
 static const char *read_license(dl_arena *arena, const cJSON *info)
 {
     const cJSON *card = dl_json_get(info, "cardData");
@@ -108,8 +108,8 @@ static dl_status read_revision(dl_arena *arena, dl_fetcher *fetcher, dl_hub_repo
     return DL_OK;
 }
 
-/* Only the query of a link to the next page is used: a mirror's links name the hub itself.
- * Anyone gets a gated repository's tree, but without its digests. */
+/* Reads every page of the tree. Only the query of a "next" link is used, since a mirror's links
+ * point at the hub itself. Without a login, a gated repository's tree comes without its digests. */
 static dl_status read_tree(dl_arena *arena, dl_fetcher *fetcher, dl_hub_repo *repo, dl_error *err)
 {
     const char *path = api_path(arena, repo, dl_format(arena, "tree/%s", dl_hub_pin(repo)));

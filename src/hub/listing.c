@@ -79,7 +79,7 @@ static dl_status ask(dl_arena *arena, dl_fetcher *fetcher, dl_hub_repo *repo, dl
 {
     const dl_source *source = NULL;
     DL_TRY(dl_mirrors_source(dl_fetcher_mirrors(fetcher), repo->spec.source, &source, err));
-    /* A dlenv server offers both hubs in Hugging Face's way. */
+    /* A dlenv server serves both hubs through Hugging Face's API. */
     if (dl_eq(source->name, DL_SOURCE_MODELSCOPE) && !source->served) {
         return modelscope_list(arena, fetcher, repo, err);
     }

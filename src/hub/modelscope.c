@@ -1,4 +1,4 @@
-/* ModelScope's API, which cuts a long listing short without saying so. */
+/* ModelScope's API, which silently truncates long listings. */
 #include "parts.h"
 
 #define CUT_AT 3000
@@ -36,12 +36,12 @@ typedef struct {
     dl_arena *arena;
     dl_fetcher *fetcher;
     dl_hub_repo *repo;
-    dl_strs folders; /* to list; "" is the top */
-    dl_map known;    /* the same */
+    dl_strs folders; /* the folders to list; "" is the root */
+    dl_map known;    /* the same folders, as a set */
     bool is_absent;
 } walk;
 
-/* Adds the folder's files to the repository. `is_cut` says that there may be more. */
+/* Adds the folder's files to the repository. Sets *is_cut if the listing may be truncated. */
 static dl_status list_folder(walk *self, const char *folder, bool recursive, dl_strs *inner,
                              bool *is_cut, dl_error *err)
 {
@@ -63,8 +63,7 @@ static dl_status list_folder(walk *self, const char *folder, bool recursive, dl_
         return dl_fail(err, DL_ENETWORK, "the hub does not list its own folder %.200s", folder);
     }
     self->is_absent = reply.presence != DL_FOUND;
-    /* The card does not say whether a model must be applied for, so a login may be what opened it.
-     */
+    /* The card does not say whether a model is gated, so with a login its access is unknown. */
     dl_url mirror;
     if (!self->is_absent && dl_url_parse(scratch, NULL, reply.mirror, &mirror) &&
         dl_net_has_login(dl_fetcher_net(self->fetcher), &mirror)) {
@@ -77,7 +76,8 @@ static dl_status list_folder(walk *self, const char *folder, bool recursive, dl_
     return DL_OK;
 }
 
-/* Whole if it can be, and else only its own level, with its folders left for later. */
+/* Lists a folder recursively or, if that is truncated, lists one level and queues its
+ * subfolders. */
 static dl_status walk_folder(walk *self, const char *folder, dl_error *err)
 {
     size_t before = self->repo->files.len;

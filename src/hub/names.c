@@ -130,7 +130,7 @@ bool dl_hub_parse_file_path(dl_arena *arena, const dl_place *place, dl_hub_spec 
     if (spec->is_dataset) {
         name += strlen(DATASETS);
     }
-    /* The oldest repositories have no organisation, and one may itself be called "resolve". */
+    /* The oldest repositories have no organisation, and a repository may be called "resolve". */
     const char *end = strchr(name, '/');
     const char *second = end ? strchr(end + 1, '/') : NULL;
     if (second && dl_starts(second, "/resolve/")) {

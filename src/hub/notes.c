@@ -1,5 +1,5 @@
-/* What the home remembers of repositories. A listing has a line for each file, since a server reads
- * it for every request. */
+/* Repository listings cached in the home. A listing has one line for each file, to be quick to
+ * parse: a server reads it for every request. */
 #include "parts.h"
 
 #define FIELDS 4
@@ -18,7 +18,7 @@ const char *dl_hub_repo_text(dl_arena *arena, const dl_hub_repo *repo)
     return dl_buf_str(&text);
 }
 
-/* An empty field becomes NULL. */
+/* Splits the next line into fields in place, and advances *text. An empty field becomes NULL. */
 static void cut_line(char **text, const char *fields[FIELDS])
 {
     for (size_t i = 0; i < FIELDS; i++) {

@@ -1,7 +1,7 @@
-/* Which files of a model are its weights, and which of those only repeat others. */
+/* Which files of a model are its weights, and which of those duplicate others in another format. */
 #include "parts.h"
 
-/* The first that matches a path in lower case counts. */
+/* Patterns are matched against the lower-case path, and the first match wins. */
 static const struct {
     const char *pattern;
     dl_weights_form form;
@@ -36,8 +36,8 @@ static const struct {
     {"*.ot", DL_WEIGHTS_RUST},
 };
 
-/* The names under which libraries save a whole model. Any other file may be a part of it, such as a
- * voice or a head, which has no other form. */
+/* The names under which libraries save a whole model. Any other weights file may be a part, such as
+ * a voice or a head, that exists in no other format. */
 #define WHOLE_MODEL "*pytorch_model* model.* model-* adapter_model.* consolidated*"
 #define TRAINING_STATE "training_args.bin optimizer.pt scheduler.pt scaler.pt rng_state*.pth"
 /* diffusers loads these only when it is asked to. */
@@ -55,7 +55,7 @@ dl_weights_form dl_weights_form_of(const char *path)
     return DL_NO_WEIGHTS;
 }
 
-/* `patterns` has spaces between them. */
+/* Whether the file's name matches one of the space-separated `patterns`. */
 static bool is_named(const char *path, const char *patterns)
 {
     DL_SCRATCH(scratch);
@@ -68,11 +68,11 @@ static bool is_named(const char *path, const char *patterns)
     return false;
 }
 
-/* What a folder has of a whole model. */
+/* The formats in which a folder has a whole model. */
 typedef struct {
     bool safetensors;
-    bool plain;        /* in any form of PyTorch's, and no variant */
-    bool plain_safe;   /* as safetensors, and no variant */
+    bool plain;        /* as safetensors or a pickle, and not a variant */
+    bool plain_safe;   /* as safetensors, and not a variant */
     bool transformers; /* as model*.safetensors */
 } folder;
 
@@ -81,7 +81,7 @@ typedef struct {
     const dl_hub_files *files;
     dl_map folders;
     dl_weights_form best;
-    bool is_pipeline; /* of diffusers, whose parts are in folders */
+    bool is_pipeline; /* a diffusers pipeline, whose parts are in folders */
 } survey;
 
 static folder *folder_of(survey *self, const char *path)
@@ -101,7 +101,7 @@ static void look_at(survey *self, const char *path)
     if (form == DL_NO_WEIGHTS || is_named(path, TRAINING_STATE)) {
         return;
     }
-    /* A stray pickle, such as a speaker's embedding, does not make it a model for PyTorch. */
+    /* A stray pickle, such as a speaker embedding, does not make this a PyTorch model. */
     bool is_whole = is_named(path, WHOLE_MODEL);
     if (form != DL_WEIGHTS_PICKLE || is_whole) {
         self->best = DL_MIN(self->best, form);
@@ -139,7 +139,7 @@ static bool has_safe_twin(survey *self, const char *path)
 static bool is_repetition(survey *self, const char *path)
 {
     dl_weights_form form = dl_weights_form_of(path);
-    /* A publisher's own checkpoint, beside the one that was converted for transformers. */
+    /* These folders hold the publisher's original checkpoint, duplicating the converted one. */
     if (dl_glob("original/*", path) || dl_glob("metal/*", path)) {
         return folder_of(self, "config.json")->plain &&
                (form != DL_NO_WEIGHTS || dl_ends(path, ".bin"));

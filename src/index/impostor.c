@@ -1,5 +1,5 @@
-/* Telling an index's page from the login page or notice that some servers send in its place, with
- * status 200. Taken for an empty page, it would hand a private project to a public index. */
+/* Detecting a login page or notice that a server sends with status 200 in place of an index page.
+ * If it were taken for an empty page, a private project would be looked up on a public index. */
 #include "parts.h"
 
 #define BLANKS " \t\r\n\f"
@@ -47,7 +47,7 @@ const char *index_page_fault(const char *body)
         ">directory listing for",  ">simple index"};
     static const char *const interactive[] = {"<form", "<input", "<script", "<iframe", "refresh"};
     if (*body == '{' || names_file(body, ".whl")) {
-        return NULL; /* JSON is judged when it is parsed */
+        return NULL; /* JSON is checked when it is parsed */
     }
     DL_SCRATCH(scratch);
     const char *html = dl_lower(scratch, body);

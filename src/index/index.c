@@ -96,7 +96,7 @@ dl_index_kind dl_index_kind_of(dl_index *index, const dl_place *place)
 {
     dl_mirrors *mirrors = dl_fetcher_mirrors(index->fetcher);
     const dl_source *source = NULL;
-    dl_error ignored; /* asking for a page reports it */
+    dl_error ignored; /* the error is reported when a page is requested */
     if (dl_eq(place->source, DL_SOURCE_URL)) {
         return dl_mirrors_index_kind(mirrors, dl_url_expand(index->arena, place->path));
     }
@@ -119,7 +119,7 @@ dl_status dl_index_configured(dl_index *index, dl_strs *sources, dl_strs *find_l
 const char *dl_index_address(dl_index *index, const dl_place *place)
 {
     const dl_source *source = NULL;
-    dl_error ignored; /* asking for a page reports it */
+    dl_error ignored; /* the error is reported when a page is requested */
     if (dl_eq(place->source, DL_SOURCE_URL)) {
         return dl_url_expand(index->arena, place->path);
     }
@@ -144,7 +144,7 @@ bool dl_index_may_hide(dl_index *index, const dl_feed *feed)
     }
     dl_get root = {.source = place->source, .path = place->path, .head = true};
     dl_reply reply;
-    dl_error refused; /* a web server that lists no folders, which shows that this one exists */
+    dl_error refused; /* a refusal means that the folder exists but cannot be listed */
     return dl_fetch_get(scratch, index->fetcher, &root, &reply, &refused) == DL_OK &&
            reply.presence == DL_NOT_FOUND;
 }
@@ -156,7 +156,7 @@ const char *dl_index_digest(dl_index *index, dl_index_file *listing)
     }
     char *sha256 = dl_map_get(&index->digests, listing->local);
     if (!sha256) {
-        dl_error ignored; /* reading the wheel reports it */
+        dl_error ignored; /* the error is reported when the wheel is read */
         sha256 = DL_ARRAY(index->arena, char, DL_SHA256_HEX);
         if (dl_hash_file(listing->local, NULL, sha256, &ignored) != DL_OK) {
             return NULL;

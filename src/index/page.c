@@ -3,7 +3,7 @@
 
 #include "dlenv/net/variables.h"
 
-/* Some mirrors ignore the q-values, so the reply's own type decides how it is read. */
+/* Some mirrors ignore the q-values, so the reply's Content-Type decides how it is parsed. */
 #define ACCEPT                                                                                     \
     "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html;q=0.2, "             \
     "text/html;q=0.1"
@@ -15,9 +15,9 @@ struct dl_page {
     const char *folder; /* the feed's path */
     dl_arena *transfer; /* holds the request and the reply; NULL once done */
     dl_request *request;
-    dl_reply origin; /* what dl_fetch_link needs */
+    dl_reply origin; /* the fields of the reply that dl_fetch_link needs */
     dl_links content;
-    dl_map by_stem; /* of a page of many projects: their index_link_lists */
+    dl_map by_stem; /* for a page of many projects: maps stem_of to an index_link_list */
     dl_error *failure;
 };
 
@@ -63,7 +63,7 @@ bool dl_page_done(const dl_page *page)
     return page->transfer == NULL;
 }
 
-/* What a project's name and the names of its files have in common: all before "-1" or "-v1". */
+/* Returns the stem that a project's name shares with its files' names: all before "-1" or "-v1". */
 static const char *stem_of(dl_arena *arena, const char *name)
 {
     char *stem = dl_pep_name(arena, name);
@@ -130,7 +130,7 @@ static dl_status take_reply(dl_page *page, dl_error *err)
                               .source = dl_strdup(arena, reply.source),
                               .path = dl_strdup(arena, reply.path),
                               .mirror = dl_strdup(arena, reply.mirror)};
-    /* Some mirrors answer for every project with the folder's listing, which is read only once. */
+    /* Some mirrors answer every project with the folder's listing. Parse that only once. */
     bool stands_in = !page->flat && *page->folder && dl_ends(reply.url, page->folder);
     const dl_page *twin = stands_in ? dl_map_get(&index->stand_ins, reply.url) : NULL;
     if (twin) {
@@ -168,7 +168,7 @@ static const char *checked_digest(dl_arena *arena, const char *hex)
     return dl_is_sha256(lower) ? lower : NULL;
 }
 
-/* Only the fragment speaks for the file: the metadata attributes hold a "sha256=" too. */
+/* Takes the digest from the URL's fragment only: the metadata attributes hold a "sha256=" too. */
 static const char *fragment_digest(dl_arena *arena, const char *href)
 {
     const char *digest = dl_link_sha256(arena, href);
@@ -178,7 +178,7 @@ static const char *fragment_digest(dl_arena *arena, const char *href)
     return checked_digest(arena, digest);
 }
 
-/* What follows the project's name and a dash in a file's name, in any spelling; or NULL. */
+/* Returns what follows "PROJECT-" in a file's name, however the project is spelt; or NULL. */
 static const char *after_project(const char *file, const char *project)
 {
     for (; *project; project++) {
@@ -261,7 +261,7 @@ dl_status dl_page_offer(dl_arena *arena, const dl_page *page, const char *projec
     return DL_OK;
 }
 
-/* A file on this machine is carried in the store, so that no lock names a local path. */
+/* Sets the source and path. A local file goes through the store, so that no lock names its path. */
 static void set_place(dl_arena *arena, const dl_place *place, dl_index_file *listing)
 {
     if (dl_eq(place->source, DL_SOURCE_URL)) {
@@ -269,7 +269,7 @@ static void set_place(dl_arena *arena, const dl_place *place, dl_index_file *lis
     }
     listing->source = listing->local ? DL_SOURCE_LOCAL : place->source;
     listing->path = listing->local ? listing->file : place->path;
-    /* A signature is for one file, and not for the one beside it. */
+    /* A signed link is valid only for the wheel, not for the .metadata file beside it. */
     listing->has_metadata = listing->has_metadata && !dl_place_page(listing->path);
 }
 

@@ -1,10 +1,10 @@
-/* Getting a wheel's METADATA and size as cheaply as its index allows: from this machine, from the
- * cache, from PATH.metadata, from ranges of the wheel, and last from the whole wheel. */
+/* Getting a wheel's METADATA and size as cheaply as its index allows. It tries a local file, the
+ * cache, PATH.metadata, ranges of the wheel, and last the whole wheel. */
 #include "parts.h"
 
-/* The tail, a Zip64 record, the directory and the entry. */
+/* At most four reads: the tail, a Zip64 record, the directory and the entry. */
 #define MAX_PIECES 4
-/* Enough of a file's end to see whether a zip of that size ends there. */
+/* Bytes read from a file's end, to check that it is a complete zip. */
 #define END_PROBE 256
 #define UNREADABLE "cannot be read: "
 
@@ -26,7 +26,7 @@ static dl_store *store_of(const dl_reading *reading)
     return dl_fetcher_store(reading->index->fetcher);
 }
 
-/* Returns what is wrong with the text, or NULL once it is taken. */
+/* Parses and keeps the METADATA. Returns what is wrong with it, or NULL on success. */
 static const char *take_metadata(dl_reading *reading, const char *text)
 {
     dl_arena *arena = reading->index->arena;
@@ -150,7 +150,8 @@ static void ask_for_tail(dl_reading *reading)
     }
 }
 
-/* Clears *request once it has ended. A failure reads as "not found", with `err` set. */
+/* Returns true, and clears *request, once it has ended. A failure reads as "not found", with `err`
+ * set. */
 static bool take(dl_request **request, dl_reply *reply, dl_error *err)
 {
     if (!*request || !dl_fetch_done(*request)) {
@@ -173,7 +174,7 @@ static void on_sidecar(dl_reading *reading, const dl_reply *reply)
     }
 }
 
-/* Some servers refuse HEAD for a file that they would send. */
+/* Takes the size, or falls back to a range: some servers refuse HEAD for a file that they have. */
 static void on_head(dl_reading *reading, const dl_reply *reply)
 {
     if (reply->presence == DL_FOUND && reply->total) {
@@ -204,8 +205,9 @@ static bool is_whole_and_wrong(const dl_reading *reading, const dl_reply *reply)
            !dl_eq(sha256, dl_sha256_of(reading->transfer, reply->body, reply->size));
 }
 
-/* With wrong bytes and no other mirror to ask, the lock goes on as it would for a larger wheel, and
- * fetching reports the mismatch. */
+/* Takes METADATA that was read from ranges. If the digest was wrong and there is no other mirror,
+ * planning goes on, as it would for a wheel too large to check, and fetching reports the
+ * mismatch. */
 static void take_from_ranges(dl_reading *reading, const char *text, bool wrong_bytes)
 {
     if (wrong_bytes && has_several_mirrors(reading)) {
@@ -216,12 +218,12 @@ static void take_from_ranges(dl_reading *reading, const char *text, bool wrong_b
         reading->facts.size = reading->view.total;
         cache(reading, text);
     } else if (fault && !reading->has_metadata && dl_starts(fault, UNREADABLE)) {
-        reading->facts.fault = fault; /* its CRC was right, so it was published like this */
+        reading->facts.fault = fault; /* its CRC matched, so the published wheel is at fault */
     }
 }
 
-/* A part of a file cannot be checked against the digest. So whatever looks wrong in one is left for
- * the download, which can tell a bad wheel from a bad mirror. */
+/* A range cannot be checked against the digest. So anything that looks wrong is left to the full
+ * download, which can tell a bad wheel from a bad mirror. */
 static void on_range(dl_reading *reading, const dl_reply *reply, const dl_error *err)
 {
     if (reply->presence != DL_FOUND) {
@@ -274,8 +276,9 @@ bool index_reading_advance(dl_reading *reading)
     return true;
 }
 
-/* A lock has sizes whatever kind of page listed its wheels. One mirror's cut-off copy must not give
- * a size that then rules out another's sound one, so with several the file's end is looked at. */
+/* Asks for a size that the page did not give, since a lock always has sizes. With several mirrors
+ * it checks the file's end, so that one mirror's truncated copy does not rule out another's good
+ * one. */
 static void ask_for_size(dl_reading *reading)
 {
     if (has_several_mirrors(reading)) {
@@ -307,7 +310,7 @@ static void start_transfer(dl_reading *reading)
     }
 }
 
-/* The caller's listing may not live as long as the index. */
+/* Copies the listing, since the caller's may not live as long as the index. */
 static dl_index_file copy_listing(dl_arena *arena, const dl_index_file *listing)
 {
     dl_index_file copy = {

@@ -1,7 +1,7 @@
-/* Finds METADATA in a wheel from a few pieces of it.
+/* Finding METADATA in a wheel from a few ranges of it.
  *
- * The directory is read here because libarchive visits the header of every entry, which over HTTP
- * is a request for each. libarchive inflates and checks the one entry. */
+ * The zip directory is parsed here because libarchive visits every entry's header, which over HTTP
+ * costs a request each. libarchive only inflates and checks the METADATA entry. */
 #include <archive.h>
 #include <archive_entry.h>
 
@@ -23,7 +23,8 @@ static bool refuse(search *s, const char *fault)
     return false;
 }
 
-/* NULL, with the answer set, unless the view has it. Asks for `lead` more bytes before it. */
+/* Returns the bytes of `part` if the view has them. Otherwise returns NULL and sets the answer: a
+ * fault, or a request for `part` and `lead` bytes before it. */
 static const char *look(search *s, dl_zip_span part, uint64_t lead)
 {
     if (part.offset > s->view->total || part.size > s->view->total - part.offset) {
@@ -67,7 +68,7 @@ static bool find_directory(search *s, dl_zip_span *directory)
            refuse(s, "has a zip directory of over 64 MiB");
 }
 
-/* Vendored packages have a METADATA too, but deeper down or under their own names. */
+/* Whether this is the project's METADATA. A vendored package's lies deeper, or has another name. */
 static bool is_metadata(dl_arena *arena, const char *name, size_t length, const char *project)
 {
     static const char ending[] = ".dist-info/METADATA";
@@ -82,7 +83,8 @@ static bool is_metadata(dl_arena *arena, const char *name, size_t length, const 
 
 static bool find_entry(search *s, dl_zip_span directory, const char *project, dl_zip_span *found)
 {
-    /* METADATA mostly lies just before RECORD, which is about half the size of the directory. */
+    /* Read some bytes before the directory too. METADATA usually lies just before RECORD, which is
+     * about half the directory's size. */
     const char *entry = look(s, directory, directory.size * 2 / 3 + ZIP_TAIL);
     if (!entry) {
         return false;
@@ -132,7 +134,7 @@ zip_answer zip_find_metadata(dl_arena *arena, const zip_view *view, const char *
     dl_zip_span directory;
     dl_zip_span entry;
     if (find_directory(&s, &directory) && find_entry(&s, directory, project, &entry)) {
-        /* Runs on into the directory if need be, since libarchive reads ahead. */
+        /* The span may extend into the directory, since libarchive reads ahead. */
         uint64_t end = directory.offset + directory.size;
         if (entry.offset < end) {
             entry.size = DL_MIN(entry.size + ENTRY_OVERHEAD, end - entry.offset);

@@ -2,7 +2,7 @@
 #include "scan.h"
 
 #define MAX_DEPTH 64
-/* No line of Python has had as many patch releases. */
+/* More patch releases than any Python version has had. */
 #define PATCH_RELEASES 32
 
 typedef enum {
@@ -19,7 +19,7 @@ typedef enum {
     PLATFORM_IMPLEMENTATION,
     IMPLEMENTATION_NAME,
     EXTRA,
-    EXTRAS, /* this and the next are sets, which only a lock file may ask about */
+    EXTRAS, /* EXTRAS and DEPENDENCY_GROUPS are sets, allowed only in lock files */
     DEPENDENCY_GROUPS,
 } variable;
 
@@ -52,7 +52,7 @@ static const struct {
 /* A chain of terms. Each is a group in parentheses, or compares a variable with a literal. */
 struct dl_marker {
     const dl_marker *next;
-    bool or_next; /* else `and` joins it to the next */
+    bool or_next; /* joined to the next term by `or`; otherwise by `and` */
     const dl_marker *group;
     variable variable;
     const char *literal;
@@ -254,7 +254,7 @@ static bool comparison_holds(const dl_marker *term, const environment *in)
     const char *left = term->literal_first ? term->literal : value;
     const char *right = term->literal_first ? value : term->literal;
     dl_version release;
-    /* The system's release is unknown, so what any release needs is carried. */
+    /* The target's OS release is unknown, so carry whatever any release would need. */
     if (term->variable == PLATFORM_RELEASE && !dl_ends(term->op, "in") &&
         dl_version_parse(scratch, term->literal, &release)) {
         return true;

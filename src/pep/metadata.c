@@ -3,7 +3,7 @@
 
 /* Longer than this, a License header holds the licence's text and not its name. */
 #define MAX_LICENSE 80
-/* A licence's folded text counts as one header. */
+/* A licence's text, folded over many lines, counts as one header. */
 #define MAX_HEADERS 10000
 #define MAX_REQUIREMENTS_SIZE DL_MIB
 
@@ -80,7 +80,8 @@ static const char *license_of(dl_arena *arena, const headers *list)
     return dl_join(arena, &classified, "; ");
 }
 
-/* Licences are free text in any encoding, and end up in a lock and on a terminal. */
+/* Replaces all but printable ASCII: a licence may be in any encoding, and ends up in a lock and on
+ * a terminal. */
 static const char *plain_ascii(dl_arena *arena, const char *text)
 {
     char *plain = dl_strdup(arena, text);

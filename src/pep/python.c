@@ -1,7 +1,7 @@
 /* A target's interpreter: its version, and the wheel tags that it installs. */
 #include "scan.h"
 
-/* Stand for what the target leaves open: no release has reached either. */
+/* Stand-ins for a glibc or a patch release that the target leaves open: above any real release. */
 #define ANY_GLIBC 99
 #define LATE_PATCH 99
 
@@ -23,7 +23,7 @@ static dl_status add_linux_platforms(dl_arena *arena, const char *arch, const ch
     uint64_t oldest = dl_eq(arch, "x86_64") ? 5 : 17;
     DL_PUSH(arena, platforms, dl_format(arena, "linux_%s", arch));
     if (!glibc) {
-        /* The wheel for the oldest glibc runs on the most machines. */
+        /* With no glibc given, prefer the oldest: those wheels run on the most machines. */
         for (uint64_t minor = oldest; minor <= ANY_GLIBC; minor++) {
             add_manylinux(arena, arch, minor, platforms);
         }
@@ -49,7 +49,7 @@ static void add_tags(dl_arena *arena, dl_python *python, const char *interpreter
     }
 }
 
-/* py310, py3, py39 ... py30. */
+/* Adds py310, py3, py39 ... py30, in that order. */
 static void add_generic_tags(dl_arena *arena, dl_python *python, int minor,
                              const dl_strs *platforms)
 {
@@ -142,7 +142,7 @@ bool dl_python_may_be_too_old(const dl_python *python, const char *requires_pyth
     }
     dl_python first = pep_python_at(scratch, python, 0);
     DL_EACH (clause, &specifier) {
-        /* A != is not a lower bound: it shuts out one release for a bug of that release. */
+        /* != is not a lower bound: it only excludes one buggy release. */
         bool is_floor =
             clause->op == DL_OP_GE || clause->op == DL_OP_COMPATIBLE || clause->op == DL_OP_GT;
         if (is_floor && dl_version_compare(&clause->version, &first.python) > 0) {

@@ -63,7 +63,7 @@ static dl_status take_url(dl_arena *arena, const char **at, const char **url, dl
     if (length == 0) {
         return dl_fail(err, DL_EUSAGE, "no URL follows `@`");
     }
-    /* pip also ends the URL at "; ", which PEP 508 would make a part of it. */
+    /* Like pip, end the URL at "; ", although PEP 508 would include the semicolon. */
     length -= length > 1 && (*at)[length] && (*at)[length - 1] == ';';
     *url = dl_strndup(arena, *at, length);
     *at += length;

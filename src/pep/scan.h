@@ -4,7 +4,7 @@
 
 #include "dlenv/pep.h"
 
-/* Of one version, specifier or requirement. */
+/* The length limit for one version, specifier or requirement. */
 #define PEP_LONGEST (16 * DL_KIB)
 
 static inline bool pep_is_digit(char c)
@@ -35,18 +35,19 @@ static inline bool pep_take(const char **at, const char *word)
     return there;
 }
 
-/* The comparison operator that comes next, or NULL. */
+/* Consumes and returns the next comparison operator, or returns NULL. */
 const char *pep_take_operator(const char **at, dl_operator *op);
-/* One operator and version. With `lax`, ">=3.6.*" and ">=1.0+cpu" lose their ends. */
+/* Parses one operator and version. With `lax`, the invalid ends of ">=3.6.*" and ">=1.0+cpu" are
+ * dropped. */
 dl_status pep_clause_parse(dl_arena *arena, const char *text, bool lax, dl_clause *clause,
                            dl_error *err);
 bool pep_clause_matches(const dl_clause *clause, const dl_version *version);
 dl_status pep_specifier_parse(dl_arena *arena, const char *text, bool lax, dl_specifier *specifier,
                               dl_error *err);
-/* The number at `index` of the release, which goes on with zeros. */
+/* Returns the release's number at `index`, or 0 past its end. */
 uint64_t pep_release_at(const dl_version *version, size_t index);
 
-/* The same interpreter, at that patch release. */
+/* Returns a copy of `python` at the given patch release. */
 dl_python pep_python_at(dl_arena *arena, const dl_python *python, unsigned patch);
 
 #endif

@@ -3,7 +3,7 @@
 
 const char *pep_take_operator(const char **at, dl_operator *op)
 {
-    /* In the order of dl_operator, which has each one before its own prefixes. */
+    /* In the order of dl_operator, where each operator comes before any that is its prefix. */
     static const char *const spellings[] = {"===", "==", "!=", "~=", "<=", ">=", "<", ">"};
     for (size_t i = 0; i < DL_COUNT(spellings); i++) {
         if (pep_take(at, spellings[i])) {

@@ -20,7 +20,8 @@ static bool take_number(const char **at, uint64_t *value)
     return true;
 }
 
-/* A part such as "-rc.1": one of `words`, longest first, with optional separators and number. */
+/* Reads a part such as "-rc.1": one of `words` (longest first), with optional separators and
+ * number. */
 static const char *take_part(const char **at, const char *const *words, uint64_t *number)
 {
     const char *cursor = *at + pep_is_separator(**at);
@@ -111,7 +112,7 @@ static bool put_local(dl_buf *out, const char *at)
     }
 }
 
-/* printf would take most of the time that an index page does. */
+/* Formats a number by hand: printf would take most of the time spent parsing an index page. */
 static void put_number(dl_buf *out, const char *before, uint64_t number)
 {
     char digits[20];
@@ -188,7 +189,7 @@ static int order(uint64_t a, uint64_t b)
     return (a > b) - (a < b);
 }
 
-/* 1.0.dev1 comes before 1.0a1, and 1.0 after every pre-release. */
+/* Returns a sort key that puts 1.0.dev1 before 1.0a1, and 1.0 after every pre-release. */
 static uint64_t phase(const dl_version *version)
 {
     if (version->pre_kind) {

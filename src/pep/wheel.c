@@ -1,9 +1,9 @@
 /* The names of wheel files. */
 #include "scan.h"
 
-#define MAX_TAGS 256 /* that one name expands to */
+#define MAX_TAGS 256 /* the most tags that one name may expand to */
 
-/* The tags in a dotted set, or 0 if it is malformed. */
+/* Returns the number of tags in a dotted set, or 0 if it is malformed. */
 static uint64_t count_tags(const char *text)
 {
     uint64_t count = *text != '\0';
