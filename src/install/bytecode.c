@@ -1,11 +1,11 @@
-/* Compiling the new modules, by one Python for each core. */
+/* Compiles the new modules to bytecode, with up to one Python process per core. */
 #include "engine.h"
 
-/* About what takes as long to compile as a Python takes to start. */
+/* Compiling this much source takes about as long as starting a Python. */
 #define LEAST_PER_PROCESS (64 * DL_KIB)
 
 typedef struct {
-    dl_buf names; /* one a line, below the area */
+    dl_buf names; /* module paths relative to the area, one per line */
     uint64_t bytes;
     dl_command command;
 } share;

@@ -1,5 +1,5 @@
-/* What is in an area already. A file that dlenv did not write is never deleted: it is carried into
- * the new folder, or else set aside. */
+/* Handles the files that an area already holds. A file that dlenv did not write is never deleted:
+ * it is carried into the new folder, or else set aside. */
 #include "dlenv/platform/staging.h"
 #include "engine.h"
 
@@ -9,23 +9,24 @@ typedef struct {
     job *job;
     const area *area;
     dl_arena *arena;
-    dl_tree found;   /* by path below the area */
-    fate *fates;     /* one for each */
-    dl_strs folders; /* those that the stage takes over, below the area */
+    dl_tree found;   /* the old files, with paths relative to the area */
+    fate *fates;     /* one per entry of `found` */
+    dl_strs folders; /* old folders to recreate in the stage, relative to the area */
     dl_map is_taken;
 } carrier;
 
 static bool holds(const char *path, const dl_entry *entry, bool hash)
 {
     dl_entry contents = *entry;
-    contents.executable = false; /* a change of mode is nothing to keep */
+    contents.executable = false; /* a changed mode does not count as an edit */
     dl_entry_state state = DL_CHANGED;
     dl_error ignored;
     dl_entry_check(path, &contents, hash, &state, &ignored);
     return state == DL_INTACT;
 }
 
-/* A small file is hashed whatever its time says, since some editors and copies keep that. */
+/* A small file is hashed even if its mtime is unchanged, since some editors and copy tools preserve
+ * the mtime. */
 bool entry_is_unedited(const dl_entry *recorded, const char *path)
 {
     return holds(path, recorded, recorded->size < DL_LARGE_FILE);
@@ -41,7 +42,8 @@ static dl_status copy_file(const dl_stat *info, const char *from, const char *to
     return DL_OK;
 }
 
-/* Gives a file a second name, which is its only one once the old folder has gone. */
+/* Recreates the file or symlink at `to`. A file is hard-linked if possible, which shares nothing
+ * once the old folder has been removed. */
 static dl_status carry_file(const dl_stat *info, const char *from, const char *to, dl_error *err)
 {
     DL_SCRATCH(scratch);
@@ -197,7 +199,8 @@ static dl_status choose_fate(void *user, size_t index, dl_error *err)
     return DL_OK;
 }
 
-/* Bytecode goes where its source goes: DIR/__pycache__/NAME.* is made from DIR/NAME.py. */
+/* Carries a bytecode file only if its source is carried: DIR/__pycache__/NAME.* is compiled from
+ * DIR/NAME.py. */
 static void carry_bytecode(carrier *self)
 {
     dl_map carried = {0};
@@ -220,7 +223,7 @@ static void carry_bytecode(carrier *self)
     }
 }
 
-/* Takes over a folder of the old tree, and those above it. */
+/* Marks a folder of the old tree, and its parents, to be recreated in the stage. */
 static void take_folder(carrier *self, const char *name)
 {
     while (!dl_eq(name, ".") && !dl_map_get(&self->is_taken, name)) {
@@ -246,8 +249,8 @@ static dl_status make_taken_folder(void *user, size_t index, dl_error *err)
     return make_folder(self, self->folders.items[index], err);
 }
 
-/* A folder stays if the new tree has it too, or if it is an empty one of the user's. Any other
- * stays only for the sake of what it holds. */
+/* A folder stays if the new tree has it too, or if it is an empty one that the user made. Any other
+ * folder stays only if something inside it does. */
 static bool folder_stays(const carrier *self, size_t index)
 {
     DL_SCRATCH(scratch);

@@ -1,4 +1,4 @@
-/* The bytes of a placement, wherever they are. */
+/* Reads a placement's bytes from memory, a file or a zip member. */
 #include "engine.h"
 
 #define BLOCK ((size_t)256 << 10)

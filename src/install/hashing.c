@@ -1,5 +1,6 @@
-/* Hashing the large zips while their members are being staged. One file's digest takes one core,
- * so the others and the disk would stand idle for a seventh of an install. */
+/* Hashes the large zips while their members are being staged. One file's digest can use only one
+ * core, so hashing first would leave the other cores and the disk idle for a seventh of an
+ * install. */
 #include "engine.h"
 
 #define WORTH_OVERLAPPING (64 * DL_MIB)

@@ -1,5 +1,6 @@
-/* An install on paper. The job's folder is a scratch one, which takes only the archives that must
- * be unpacked to be read. The record's folder is the prefix as the image has it. */
+/* Builds an image by planning an install without performing it. The job's folder is a scratch one,
+ * for the archives that must be unpacked to be read. The record's folder is the prefix's path
+ * inside the image. */
 #include "image.h"
 
 #include "dlenv/base/problems.h"
@@ -19,7 +20,7 @@ static void refuse(dl_arena *arena, dl_problems *problems, const dl_artifact *ar
 static bool is_skipped(const dl_image_options *options, const dl_artifact *artifact)
 {
     if (dl_is_base(artifact)) {
-        return true; /* it is below the prefix's layers, unless the user names another */
+        return true; /* the base image is the bottom of the image, unless the user names another */
     }
     return dl_strs_has(&options->skipped, artifact->name) ||
            (artifact->carry_only && dl_strs_has(&options->skipped, dl_kind_name(artifact->kind)));
@@ -77,7 +78,7 @@ dl_status dl_image_check(const dl_image_options *options, dl_error *err)
     return dl_problems_report(&problems, err);
 }
 
-/* Before any kind prepares, which is where programs run. */
+/* Refuses installers. Call it before the kinds' `prepare`, which would run them. */
 static dl_status refuse_programs(const job *self, dl_error *err)
 {
     dl_problems problems = {0};
@@ -104,7 +105,8 @@ static bool has_link_script(const job *self, const dl_artifact *artifact)
     return job_placement(self, dl_path_join(self->arena, DL_CONDA_FOLDER, name)) != NULL;
 }
 
-/* Whatever its kind, no artifact is left out unless the user has said so. */
+/* Refuses any artifact that would be missing or incomplete in the image, unless the user skips
+ * it. */
 static dl_status refuse_unplaced(const job *self, dl_error *err)
 {
     DL_SCRATCH(scratch);
@@ -150,7 +152,8 @@ static dl_status write_to_file(void *file, const char *bytes, size_t size, dl_er
     return dl_file_write(file, bytes, size, err);
 }
 
-/* The prefix's environment is worked out from these files, and from which folders there are. */
+/* Writes conda's variable files and the top two levels of folders into the scratch folder, because
+ * the prefix's environment is computed from them. */
 static dl_status write_settings(const job *self, dl_error *err)
 {
     DL_SCRATCH(scratch);
@@ -211,7 +214,7 @@ static void list_layer(const job *self, const image_layer *layer, dl_entries *fi
     }
 }
 
-/* The scripts, the lock, and the listing and record by which `verify` knows the prefix. */
+/* Adds the scripts, the lock, and the listing and record that `verify` reads, to the last layer. */
 static dl_status add_records(job *self, const image_layers *layers, image_layer *last,
                              dl_error *err)
 {
@@ -304,7 +307,7 @@ dl_status dl_image_write(dl_arena *arena, const dl_context *context,
     if (status == DL_OK) {
         status = write_layers(&self, &layers, err);
     }
-    DL_TRY(job_await_hashing(&self, err)); /* a wrong digest is the cause of any other failure */
+    DL_TRY(job_await_hashing(&self, err)); /* a digest mismatch explains any other failure */
     DL_TRY(status);
     if (options->base) {
         DL_EACH (layer, &options->base->manifest.layers) {

@@ -1,4 +1,4 @@
-/* An image's configuration: its base's, with the prefix activated. */
+/* An image's configuration: that of its base image, with the prefix activated. */
 #include "dlenv/catalog.h"
 #include "image.h"
 
@@ -55,7 +55,8 @@ static void set_variables(const job *self, dl_strs *env, const dl_variables *var
     }
 }
 
-/* To NVIDIA's container toolkit, a space means "or" and a comma "and". */
+/* The value of NVIDIA_REQUIRE_DRIVER. To NVIDIA's container toolkit, a space means "or" and a comma
+ * "and". */
 static const char *driver_requirement(const job *self, const dl_environment *environment)
 {
     dl_buf text = {.arena = self->arena};
@@ -95,7 +96,8 @@ static dl_strs variables_of(const job *self)
     return env;
 }
 
-/* The member of that name, which is made empty where it is absent or of another type. */
+/* Returns the array or object under `key`. Creates an empty one if the member is absent or of
+ * another type. */
 static cJSON *member(cJSON *parent, const char *key, bool is_array)
 {
     cJSON *found = dl_json_get(parent, key);
@@ -121,8 +123,8 @@ static void replace_list(cJSON *parent, const char *key, const dl_strs *list)
     dl_json_add_strs(parent, key, list);
 }
 
-/* What conda packages' activation scripts set is known only when they run, and whether forward
- * compatibility applies only on the host. */
+/* Makes the container source `activate` at start, if it needs to: what conda's activation scripts
+ * set is known only when they run, and the need for forward compatibility only on the host. */
 static void add_entry_point(const job *self, cJSON *settings)
 {
     dl_arena *arena = self->arena;
@@ -159,7 +161,7 @@ static const char *configuration(const job *self, const image_layers *layers)
     add_entry_point(self, settings);
     cJSON *files = member(image, "rootfs", false);
     replace_text(files, "type", "layers");
-    /* A history must tell of every layer, or be absent. */
+    /* An image's history must list every layer, or be absent. */
     bool has_history = !base || cJSON_GetArraySize(dl_json_get(image, "history")) > 0;
     DL_EACH (layer, layers) {
         dl_json_add_str(member(files, "diff_ids", true), NULL,

@@ -1,14 +1,14 @@
-/* Layers follow packages. Each path is in one layer alone, so a layer's bytes do not depend on the
- * rest of the stack, and two images that have a package share its layer. */
+/* Splits an image into layers by package. Each path is in only one layer, so a layer's bytes do not
+ * depend on the rest of the stack, and two images with the same package share its layer. */
 #include "image.h"
 
 #include "dlenv/oci/layer.h"
 
-/* A package of this size gets a layer of its own, while there are layers to spare. */
+/* A package of at least this size gets its own layer, until MOST_LAYERS is reached. */
 #define LARGE_PACKAGE (4 * DL_MIB)
-/* The others are grouped by their names, so that an update changes only one group. */
+/* Other packages share layers by a hash of their name, so updating one changes only one layer. */
 #define GROUPS 12
-/* For the bundle's tools, and for the record. */
+/* One layer for the bundle's tools, and one for the record. */
 #define OWN_LAYERS 2
 #define MOST_THREADS 32
 
@@ -91,15 +91,15 @@ typedef struct {
     DL_VEC(task) tasks;
 } queue;
 
-/* One thread's. */
+/* One thread's state while it writes a layer. */
 typedef struct {
     dl_arena *arena;
     const queue *queue;
     dl_layer *layer;
     reader buffers;
-    dl_map folders; /* those that the layer has */
-    bool hashes;    /* the file that is being written */
-    uint64_t seen;  /* of its bytes */
+    dl_map folders; /* folders already added to the layer */
+    bool hashes;    /* whether the current file is being hashed */
+    uint64_t seen;  /* bytes of the current file so far */
 } writer;
 
 static dl_status see_bytes(void *user, const char *bytes, size_t size, dl_error *err)
@@ -121,7 +121,7 @@ static dl_status copy_bytes(void *user, const char *bytes, size_t size, dl_error
     return see_bytes(user, bytes, size, err);
 }
 
-/* With those above it. */
+/* Adds the folder and its parents to the layer, unless they are there already. */
 static dl_status add_folder(writer *self, const char *path, dl_error *err)
 {
     DL_SCRATCH(scratch);
@@ -133,7 +133,8 @@ static dl_status add_folder(writer *self, const char *path, dl_error *err)
     return dl_layer_add(self->layer, &(dl_entry){path, DL_DIRECTORY, .mtime = DL_BLOB_MTIME}, err);
 }
 
-/* As in an install, the listing takes a zip's word for the digest of a large member. */
+/* Writes a file's bytes to the layer. As in an install, a digest that the zip states for a large
+ * member is recorded without hashing. */
 static dl_status add_contents(writer *self, placement *each, char *hex, dl_error *err)
 {
     dl_entry *entry = &each->entry;
@@ -164,7 +165,7 @@ static dl_status add_contents(writer *self, placement *each, char *hex, dl_error
 static dl_status add_placement(writer *self, placement *each, char *hex, dl_error *err)
 {
     DL_SCRATCH(scratch);
-    /* Bytecode in a package holds its source's time, so the times of an archive are kept. */
+    /* A package's bytecode records its source's mtime, so files from archives keep their mtimes. */
     bool has_own_time = each->owner && each->owner->tree && !each->bytes;
     if (!has_own_time || each->entry.kind != DL_REGULAR) {
         each->entry.mtime = DL_BLOB_MTIME;

@@ -12,7 +12,7 @@ static dl_status ask_licenses(const job *self, dl_error *err)
             dl_strs_has(&self->old.record.unpacked, installer->sha256)) {
             continue;
         }
-        /* After a refusal the rest are only named. */
+        /* Once one licence is refused, the rest are listed without asking. */
         if (unagreed.len > 0 || !options->accept_license ||
             !options->accept_license(options->user, installer)) {
             dl_buf_printf(&unagreed, "\n  %s", installer->file);
@@ -70,10 +70,11 @@ static dl_status plan_and_check(job *self, dl_error *err)
     }
     DL_TRY(job_verify_sources(self, err));
     DL_TRY(job_open_zips(self, err));
-    return job_check_space(self, err); /* again, now that the zips have told their sizes */
+    return job_check_space(self, err); /* again, now that the zips' unpacked sizes are known */
 }
 
-/* The kinds take their turn together, but for those after one whose area is a foundation. */
+/* Returns the index after the last kind of the current turn. All kinds share one turn, except that
+ * a turn ends after a kind whose changed area `is_foundation`. */
 static size_t end_of_turn(const job *self)
 {
     DL_EACH (each, &self->areas) {
@@ -100,9 +101,9 @@ static dl_status change(job *self, dl_error *err)
 {
     struct engine *engine = self->engine;
     DL_TRY(job_check_links(self, err));
-    /* Before any program runs, since it ends the check of the bundle's digests. */
+    /* Unpack before any program runs: archives' digests are checked only as they are unpacked. */
     DL_TRY(job_unpack(self, err));
-    /* Only now, since what is unpacked into the home follows the user's own umask. */
+    /* Adopt the prefix's permissions only now: trees in the home follow the user's own umask. */
     dl_create_like(self->arena, job_path(self, DL_PREFIX_META));
     for (; engine->first_kind < engine->kinds.len; engine->first_kind = engine->end_kind) {
         engine->end_kind = end_of_turn(self);
@@ -176,7 +177,7 @@ dl_strs copy_strings(dl_arena *arena, const dl_strs *list)
 dl_status dl_install(dl_arena *arena, const dl_context *context, const dl_install_options *options,
                      dl_install_report *report, dl_error *err)
 {
-    DL_SCRATCH(scratch); /* holds the claims, which must end with this call */
+    DL_SCRATCH(scratch); /* holds the file locks, which must be released on return */
     dl_install_report found = {0};
     job self = {.arena = scratch,
                 .context = context,
@@ -190,7 +191,7 @@ dl_status dl_install(dl_arena *arena, const dl_context *context, const dl_instal
     if (status == DL_OK && !options->dry_run && found.steps.len > 0) {
         status = job_transact(&self, change, err);
     }
-    DL_TRY(job_await_hashing(&self, err)); /* a wrong digest is the cause of any other failure */
+    DL_TRY(job_await_hashing(&self, err)); /* a digest mismatch explains any other failure */
     DL_TRY(status);
     dl_strs_sort(&found.restored);
     dl_strs_sort(&found.edited);
@@ -241,7 +242,8 @@ const char *dl_install_default_prefix(dl_arena *arena, const dl_context *context
                           dl_sha256_of(arena, text, strlen(text)));
     }
     const char *dir = dl_format(arena, "%s/prefixes/%s", context->home, plain);
-    /* On Windows the home is named after the user, who may have any name. */
+    /* On Windows the home's path has the user's name, which may contain characters that an
+     * installer refuses. Fall back to ProgramData then. */
     const char *shared = NULL;
     if (dl_host_os() == DL_WINDOWS) {
         shared = dl_getenv(arena, "ProgramData");

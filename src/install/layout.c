@@ -1,14 +1,14 @@
-/* Merging the placements into one tree, on paper.
+/* Merges the placements into one tree, in memory.
  *
- * Of two parts with different files for one path, the first to be placed has it. The other file is
- * kept in the area's shadows, as TAG/PATH, so that an update which drops the first part can give
- * the tree of a fresh install without the second one's archive. */
+ * If two parts have different files for one path, the first one placed wins. The other file is kept
+ * in the area's shadows, as TAG/PATH, so that an update which drops the first part can produce the
+ * tree of a fresh install without the second part's archive. */
 #include "engine.h"
 
-/* In one chain, so that a loop of them ends. */
+/* The longest chain of symlinks that is followed, so that a loop ends. */
 #define MOST_LINKS 8
 
-/* Windows takes names in any letter case for the same. */
+/* The map key for a path: lower case on Windows, whose file names ignore case. */
 static const char *key_of(dl_arena *arena, const char *path)
 {
     if (dl_host_os() == DL_WINDOWS) {
@@ -46,7 +46,7 @@ static dl_status clash(const placement *wanted, const char *path, dl_error *err)
     return dl_hint(err, "make the bundle again from packages that belong together");
 }
 
-/* Where a link leads, below the prefix; NULL if that is outside its area. */
+/* A link's target as a path below the prefix; NULL if the target is outside the link's area. */
 static const char *destination_of(dl_arena *arena, const area *where, const dl_entry *link)
 {
     const char *path = dl_path_parent(arena, link->path);
@@ -64,8 +64,8 @@ static const char *destination_of(dl_arena *arena, const area *where, const dl_e
     return *link->target == '/' ? NULL : path;
 }
 
-/* Places the folder and those above it. `actual` is its path with links followed, spelt as the
- * first part that has it spells it. */
+/* Places the folder and its parents. Sets `actual` to its path with links resolved, in the letter
+ * case of the first part that placed it. */
 static dl_status place_folder(job *self, const area *where, const placement *wanted,
                               const char *path, const char **actual, dl_error *err)
 {
@@ -111,7 +111,7 @@ static dl_status share_path(job *self, const area *where, placement *known, plac
         known->entry.tag = dl_format(self->arena, "%s,%s", known->entry.tag, wanted->owner->tag);
         if (known->kept && !wanted->kept && job_restores(self, known->kept)) {
             wanted->entry = known->entry;
-            *known = *wanted; /* it has the bytes at hand */
+            *known = *wanted; /* restore the file from this part, which is being read */
         }
         return DL_OK;
     }
@@ -141,13 +141,13 @@ dl_status job_place(job *self, placement wanted, dl_error *err)
         return place_folder(self, where, &wanted, entry->path, &folder, err);
     }
     const char *name = dl_path_below(self->engine->last_folder, entry->path);
-    if (!name || strchr(name, '/')) { /* most files are in the folder of the one before */
+    if (!name || strchr(name, '/')) { /* most files share the previous file's folder */
         const char *parent = dl_path_parent(scratch, entry->path);
         DL_TRY(place_folder(self, where, &wanted, parent, &folder, err));
         self->engine->last_folder = folder;
         if (!dl_eq(folder, parent)) {
             entry->path = dl_path_join(self->arena, folder, dl_path_name(entry->path));
-            /* From its real folder, a link's `..` may lead further up than its archive allowed. */
+            /* Moved to its real folder, a link's `..` may now lead out of the area. */
             if (entry->kind == DL_SYMLINK &&
                 dl_link_fault(dl_path_below(where->name, entry->path), entry->target)) {
                 return clash(&wanted, parent, err);
@@ -182,7 +182,8 @@ dl_status job_place_recorded(job *self, const part *owner, dl_error *err)
     return DL_OK;
 }
 
-/* A file that the prefix has already is taken over, with any edit that the user made to it. */
+/* Marks the placement as kept if the old listing has the same file, so that the prefix's copy is
+ * reused along with any edit by the user. */
 static dl_status keep_if_unchanged(const job *self, placement *each, dl_error *err)
 {
     const dl_entry *old = dl_entries_find(&self->old_files, each->entry.path);
@@ -208,7 +209,7 @@ static dl_status keep_if_unchanged(const job *self, placement *each, dl_error *e
     return DL_OK;
 }
 
-/* A kept file that moves into or out of the shadows is made from the old one, if that is sound. */
+/* A kept file that moves into or out of the shadows is copied from its old path, if intact. */
 static void move_kept(const job *self, placement *each)
 {
     if (job_state(self, each->kept) == DL_INTACT) {

@@ -1,4 +1,4 @@
-/* What is in a prefix already, and is not this install's to replace. */
+/* Checks that an install will not replace things in the prefix that are not its own. */
 #include "engine.h"
 
 dl_status job_require_free(const job *self, const char *name, dl_error *err)
@@ -23,7 +23,7 @@ dl_status job_refuse_link(const job *self, const char *folder, dl_error *err)
     return dl_hint(err, "put the folder itself there; to use another disk, give a --prefix on it");
 }
 
-/* A folder of that name that dlenv did not make is not dlenv's to replace. */
+/* Fails if the area's folder is a link, or holds files and was not made by dlenv. */
 static dl_status check_free(const job *self, const area *where, dl_error *err)
 {
     DL_TRY(job_refuse_link(self, where->name, err));
@@ -39,8 +39,8 @@ static dl_status check_free(const job *self, const area *where, dl_error *err)
 dl_status job_check_room_is_ours(const job *self, dl_error *err)
 {
     DL_EACH (each, &self->areas) {
-        /* A first install claims even a folder that it leaves empty, so that a later one can trust
-         * what is there. */
+        /* A first install also checks the folders that it leaves empty, so that a later install can
+         * trust what is in them. */
         bool claims = self->old_files.len == 0 && (*each)->frozen;
         if (((*each)->changes || claims) && !(*each)->elsewhere) {
             DL_TRY(check_free(self, *each, err));
@@ -69,7 +69,7 @@ static bool holds(const dl_lock *lock, const char *name)
     return dl_lock_answer(lock, name) || dl_lock_set_file(lock, name);
 }
 
-/* Those of its packages, models and data. */
+/* The names of the packages, models and data that the lock's request asked for. */
 static dl_strs asked_names(dl_arena *arena, const dl_lock *lock)
 {
     dl_strs names = dl_lock_asked_names(arena, lock), sets = dl_lock_asked_sets(arena, lock);
@@ -79,7 +79,7 @@ static dl_strs asked_names(dl_arena *arena, const dl_lock *lock)
     return names;
 }
 
-/* Those of the projects that the prefix was asked for, and would lose. */
+/* The names in `requested` that the old lock has and the new one lacks. */
 static dl_strs dropped_projects(const job *self, const dl_strs *requested)
 {
     dl_strs dropped = {0};
@@ -91,7 +91,8 @@ static dl_strs dropped_projects(const job *self, const dl_strs *requested)
     return dropped;
 }
 
-/* A second bundle replaces the first, which someone who meant to add to it would not expect. */
+/* Refuses a stack that looks unrelated to the installed one. A second bundle replaces the first,
+ * which would surprise someone who meant to add to it. */
 dl_status job_check_same_stack(const job *self, dl_error *err)
 {
     const dl_install_options *options = self->options;
@@ -117,7 +118,7 @@ dl_status job_check_same_stack(const job *self, dl_error *err)
         return dl_hint(err, "to have both in it, make one bundle of both; else choose another "
                             "--prefix, or give --force");
     }
-    /* A prefix that was found by a name alone may be another project's. */
+    /* A default prefix is chosen by name alone, so it may belong to another project. */
     dl_strs dropped = dropped_projects(self, &then);
     bool is_update = options->bundle && options->bundle->omitted.len > 0;
     bool may_be_anothers = options->prefix_is_default && !is_update;

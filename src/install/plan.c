@@ -1,4 +1,4 @@
-/* What differs between the prefix and the lock. Changes nothing. */
+/* Works out what differs between the prefix and the lock. Changes nothing. */
 #include <time.h>
 
 #include "engine.h"
@@ -100,7 +100,7 @@ static dl_status read_prefix(job *self, dl_error *err)
     DL_TRY(dl_record_read(self->arena, self->dir, &self->old.record, err));
     if (dl_lock_read(self->arena, job_path(self, DL_PREFIX_LOCK_FILE), &self->old.lock, err) !=
         DL_OK) {
-        self->old.lock = (dl_lock){0}; /* an install is what restores it */
+        self->old.lock = (dl_lock){0}; /* not an error: the install restores the lock */
     }
     self->moved = dl_prefix_has_moved(&self->old);
     return dl_prefix_files(self->arena, &self->old, &self->old_files, err);
@@ -134,10 +134,10 @@ dl_status job_open(job *self, dl_error *err)
 {
     struct engine *engine = self->engine = DL_NEW(self->arena, struct engine);
     engine->store = dl_store_open(self->arena, self->context);
-    /* In the past, so that an edit made at once still changes a file's time. */
+    /* Backdated, so that even an immediate edit changes a new file's mtime. */
     engine->now = (int64_t)time(NULL) - 2;
     DL_TRY(read_prefix(self, err));
-    /* Under another name for the same folder, its files go on using the first. */
+    /* If the prefix is reached by another path to the same folder, keep the recorded path. */
     self->record.dir = self->old.record.dir && !self->moved ? self->old.record.dir : self->dir;
     for (size_t i = 0; i < DL_KINDS; i++) {
         open_kind next = {dl_kinds[i].placer, NULL};
@@ -179,7 +179,7 @@ static void plan_sharing(job *self)
     const dl_record *old = &self->old.record;
     self->record.copy = options->copy || (old->copy && !options->link);
     self->record.link = options->link || (old->link && !options->copy);
-    /* Format 1 made hard links unless it was told not to. */
+    /* Releases that wrote format 1 made hard links unless given --copy. */
     bool has_links = old->link || (old->format == 1 && !old->copy);
     self->engine->unshare = has_links && !self->record.link;
 }

@@ -1,4 +1,4 @@
-/* What must hold before anything changes. */
+/* Checks that must pass before anything changes. */
 #include "dlenv/catalog.h"
 #include "dlenv/pep.h"
 #include "dlenv/platform/staging.h"
@@ -9,7 +9,7 @@
 
 static dl_status check_fits_path(dl_arena *arena, const char *folder, dl_error *err)
 {
-    /* glibc splits LD_LIBRARY_PATH at either. */
+    /* glibc splits LD_LIBRARY_PATH at both ':' and ';'. */
     const char *separator = strpbrk(folder, dl_host_os() == DL_WINDOWS ? ";" : ":;");
     const char *shown = dl_printable(arena, folder);
     if (separator || strpbrk(folder, "\t\n") || !dl_eq(folder, shown)) {
@@ -78,7 +78,7 @@ static dl_status check_glibc(const job *self, dl_error *err)
     if (planned && dl_compare_dotted(here.glibc, planned) < 0) {
         dl_error_set(err, DL_ENOFIT, "the lock was planned for glibc %s, but this machine has %s",
                      planned, here.glibc);
-        /* Wheels say what they need, and passed; nothing says it for the other artifacts. */
+        /* Wheels declare the glibc they need, and passed above. Other artifacts declare none. */
         if (self->record.unpacked.len > 0) {
             return job_unless_forced(self, "make the bundle again with this machine's --glibc",
                                      err);
@@ -173,7 +173,7 @@ dl_status job_check_machine(const job *self, dl_error *err)
     return check_installers_path(self, err);
 }
 
-/* What a part takes once it is unpacked. Until it is open, that is a guess, and a low one. */
+/* A part's unpacked size. Until the part is open, this is a low estimate. */
 static uint64_t unpacked_size(const part *each)
 {
     uint64_t bytes = 0;
@@ -186,7 +186,7 @@ static uint64_t unpacked_size(const part *each)
     return each->size / 10 * each->growth;
 }
 
-/* What a part that the prefix has already adds to it. */
+/* The size of the files that must be restored for an installed part. */
 static uint64_t restored_size(const job *self, const part *each)
 {
     uint64_t bytes = 0;

@@ -20,7 +20,7 @@ dl_status job_run(const job *self, dl_command command, program_notes notes, dl_e
         dl_read_file(scratch, own_log, 64 * DL_MIB, &more, NULL, err) == DL_OK) {
         text = dl_format(scratch, "%s\n%s", more, text);
     }
-    /* Outside the prefix, which a failed first install leaves no trace of. */
+    /* The log goes outside the prefix, since a failed first install removes the prefix. */
     const char *log = dl_save_log(scratch, self->context, "dlenv-install-", text);
     dl_error_set(err, DL_EFAIL, "%s failed with exit status %d%s%s", notes.title, outcome.exit_code,
                  *text ? ":" : "", dl_last_lines(scratch, text));

@@ -1,10 +1,10 @@
-/* Python's programs: their first lines, Windows' launchers, and dlenv's own scripts. */
+/* Python programs: shebang lines, Windows launchers, and running dlenv's own scripts. */
 #include "engine.h"
 
-/* Linux before 5.1 cuts a #! line here. */
+/* Linux before 5.1 truncates a #! line at this length. */
 #define LONGEST_SHEBANG 127
-/* To Python the form feed is blank space, so this line is a comment, and a docstring may follow. To
- * sh it starts with a command that does not exist. */
+/* Python treats the form feed as whitespace, so it reads this line as a comment, and a docstring
+ * may still follow. sh reads it as a command that silently fails, followed by an exec. */
 #define EXEC_LINE "\f# 2>/dev/null; exec "
 
 const char *python_shebang(dl_arena *arena, const char *python, bool gui)
@@ -15,7 +15,7 @@ const char *python_shebang(dl_arena *arena, const char *python, bool gui)
                            gui ? "w.exe" : ".exe");
         return dl_format(arena, strchr(python, ' ') ? "#!\"%s\"\n" : "#!%s\n", python);
     }
-    /* In its first two lines, Python takes a comment with "coding=" for the file's encoding. */
+    /* Python reads "coding=" in a comment in the first two lines as the file's encoding. */
     if (strlen(python) + strlen("#!\n") <= LONGEST_SHEBANG && !strchr(python, ' ') &&
         !strstr(python, "coding=")) {
         return dl_format(arena, "#!%s\n", python);
@@ -24,7 +24,8 @@ const char *python_shebang(dl_arena *arena, const char *python, bool gui)
     return dl_format(arena, "#!/bin/sh\n" EXEC_LINE "%s \"$0\" \"$@\"\n", word);
 }
 
-/* Every pip has distlib's launchers, which run the zip and the #! line that follow them. */
+/* Loads a Windows launcher from pip, which always vendors distlib's. A launcher runs the #! line
+ * and the zip that are appended to it. */
 static dl_status load_launcher(const job *owner, program_maker *self, bool gui, dl_error *err)
 {
     DL_SCRATCH(scratch);

@@ -56,7 +56,8 @@ static bool is_current(const job *self, const script *file)
     return state == DL_INTACT;
 }
 
-/* People add lines to the activation scripts. Those in .dlenv are dlenv's alone. */
+/* Whether to keep the user's edit of a script that dlenv would write unchanged. People add lines to
+ * the activation scripts; files in .dlenv are always rewritten. */
 static bool keeps_edit(const job *self, const script *file)
 {
     const dl_entry *old = dl_entries_find(&self->old_files, file->path);
@@ -90,7 +91,7 @@ dl_status job_plan_scripts(job *self, bool *differ, dl_error *err)
             DL_TRY(job_require_free(self, file->path, err));
         }
     }
-    self->scripts.len = count; /* what the installers do may yet change them */
+    self->scripts.len = count; /* added again later, as installers may change them */
     return DL_OK;
 }
 

@@ -21,7 +21,8 @@ static bool is_used(const part *each)
     return each->needs_file || (each->is_read && !each->tree);
 }
 
-/* job_verify_sources vouches for these. An update leaves some files out. */
+/* Uses the bundle's file if its checksum list has the artifact; an update bundle omits some.
+ * job_verify_sources checks the file later. */
 static void look_in_bundle(const job *self, const dl_map *listed, part *each)
 {
     const char *name = dl_bundle_path(self->arena, each->artifact);
@@ -30,7 +31,8 @@ static void look_in_bundle(const job *self, const dl_map *listed, part *each)
     }
 }
 
-/* Nothing vouches for such a file, so one that will be used is hashed here. */
+/* Uses the file at `path` if the part has none yet. No later step verifies such a file, so it is
+ * hashed here if it will be used. */
 static void look_at(const job *self, part *each, const char *path, bool in_bundle)
 {
     dl_error err;
@@ -68,7 +70,7 @@ static dl_status look(const job *self, const dl_map *listed, part *each, dl_erro
     return DL_OK;
 }
 
-/* Why a part that the prefix has must be read again. */
+/* The path of the installed part's first changed or missing file, or NULL. */
 static const char *first_damage(const job *self, const part *each)
 {
     DL_EACH (entry, &each->recorded) {
@@ -127,7 +129,7 @@ dl_status job_find_sources(job *self, dl_error *err)
             continue;
         }
         if (each->installed && !self->options->repair) {
-            each->is_read = false; /* what the user deleted does not hold an update up */
+            each->is_read = false; /* files that the user deleted must not block an update */
         } else {
             DL_PUSH(self->arena, &missing, describe_missing(self, each));
         }
@@ -152,7 +154,7 @@ static dl_status check_sizes(const job *self, dl_error *err)
     return DL_OK;
 }
 
-/* An archive is hashed while it is unpacked. */
+/* Whether the digest is checked later: while an archive is unpacked, or in the background. */
 static bool is_hashed_later(const job *self, const part *each)
 {
     if (part_is_unpacked_whole(each)) {
@@ -161,8 +163,8 @@ static bool is_hashed_later(const job *self, const part *each)
     return job_hashes_meanwhile(self, each);
 }
 
-/* A file that is not read cannot spoil the install, and hashing it would make a small update cost
- * as much as the bundle is large. */
+/* Whether bundle verification may skip the part's file. A file that is not read cannot corrupt the
+ * install, and hashing it would make a small update as slow as hashing the whole bundle. */
 static bool needs_no_hash(const job *self, const part *each)
 {
     if (each->installed && !each->is_read) {

@@ -4,7 +4,7 @@
 
 #define QUICK_TO_FLUSH (64 * DL_MIB)
 
-/* Whether an installer has made it, where it belongs. */
+/* Whether the area is already in its final folder, as when an installer has built it there. */
 static bool is_in_place(const job *self, const area *where)
 {
     return dl_eq(where->stage, job_path(self, where->name));
@@ -25,7 +25,7 @@ static void choose_stages(job *self)
         }
         where->before = where->elsewhere ? where->elsewhere : job_path(self, where->name);
         if (self->journal) {
-            /* On the disk of the folder's contents, which may be another than that of its name. */
+            /* Stage on the disk that holds the folder's contents, which may not be its parent's. */
             where->stage =
                 dl_journal_stage(self->journal, dl_path_join(self->arena, where->before, "x"));
         }
@@ -57,7 +57,7 @@ static dl_status write_new_files(job *self, uint64_t *bytes, dl_error *err)
     DL_EACH (item, &self->layout) {
         placement *each = *item;
         if (each->is_staged) {
-            each->early = false; /* it has been derived from */
+            each->early = false; /* `derive` has already processed it */
             continue;
         }
         each->is_staged = true;
@@ -73,11 +73,11 @@ static dl_status write_new_files(job *self, uint64_t *bytes, dl_error *err)
     }
     DL_TRY(dl_parallel_folders(&folders, make_folder, &folders, err));
     DL_TRY(job_write_files(self, &tasks, derive, err));
-    return job_await_hashing(self, err); /* with no file to write, nothing was derived */
+    return job_await_hashing(self, err); /* `derive` is not called if no file is written */
 }
 
-/* This may take long, so the kept files are only lent: what the user does to the prefix meanwhile
- * must be seen when they are carried over. */
+/* Runs the area's `extend`. That may take long, so the kept files are linked into the stage only
+ * for its duration: the later carry-over must see what the user has changed meanwhile. */
 static dl_status extend(job *self, const area *where, uint64_t *bytes, dl_error *err)
 {
     DL_TRY(job_lend_kept_files(self, true, err));
@@ -88,8 +88,8 @@ static dl_status extend(job *self, const area *where, uint64_t *bytes, dl_error 
     return DL_OK;
 }
 
-/* A kept file that the user has deleted stays so, and its folders with it: an empty NAME.dist-info
- * would look like a package. */
+/* A kept file that the user has deleted stays deleted, so drop its deleted folders from the stage
+ * too: an empty NAME.dist-info would look like an installed package. */
 static void remove_hollow_folders(const job *self, const area *where)
 {
     DL_EACH (item, &self->layout) {
@@ -134,7 +134,7 @@ static dl_status complete(job *self, const area *where, dl_error *err)
 static void list_files(job *self)
 {
     dl_entries *files = &self->engine->files;
-    /* Room for all at once: a list that grows leaves its earlier copies in the heap. */
+    /* Reserve all the space at once: a growing list leaves its earlier copies in the heap. */
     files->items =
         dl_grow(self->arena, files->items, &files->cap, self->layout.len + 64, sizeof(dl_entry));
     DL_EACH (entry, &self->old_files) {
@@ -160,8 +160,8 @@ static void flush(const job *self)
     }
 }
 
-/* What was staged is noted first, so that an undo after a kill can tell it from the user's files.
- */
+/* Swaps the staged areas in. The staged files are recorded first, so that an undo after a kill can
+ * distinguish them from the user's files. */
 static dl_status swap_in(job *self, dl_error *err)
 {
     DL_SCRATCH(scratch);
@@ -202,8 +202,8 @@ dl_status job_install_areas(job *self, dl_error *err)
             DL_TRY(extend(self, *each, &bytes, err));
         }
     }
-    /* The long wait comes before the old folders are read, so that they are read just before the
-     * swap. A first install has none, and needs only the flush at the end. */
+    /* Do the slow flush before reading the old folders, so that they are read just before the swap.
+     * A first install has no old folders, and needs only the final flush. */
     if (self->old_files.len > 0 && bytes > QUICK_TO_FLUSH) {
         flush(self);
     }

@@ -1,8 +1,9 @@
 /* tools/: the dlenv that came in the bundle, since the machine may have no other. Its files are
- * changed one by one, for Windows cannot rename a folder from which a program is running. */
+ * changed one by one, because Windows cannot rename a folder from which a program is running. */
 #include "engine.h"
 
-/* Windows can rename a running program but not delete it, so it waits here for the next change. */
+/* Windows can rename a running program but not delete it, so a replaced dlenv.exe is moved here
+ * until the next change. */
 #define RETIRED DL_PREFIX_META "/retired.exe"
 
 static dl_strs tool_names(dl_arena *arena)
@@ -13,7 +14,7 @@ static dl_strs tool_names(dl_arena *arena)
     return DL_STRS(arena, "dlenv", "dlenv-selftest", "NOTICES.txt");
 }
 
-/* NULL where the bundle lacks it. */
+/* The digest of the bundle's Tools/NAME, or NULL if the bundle lacks that file. */
 static const char *carried_digest(const job *self, const char *name)
 {
     const char *path = dl_path_join(self->arena, "Tools", name);
@@ -39,7 +40,8 @@ static const char *find_in_bundles(const job *self, const char *name, const char
     return NULL;
 }
 
-/* Only a repair stops for that: the stack itself is whole without it. */
+/* Reports a damaged tool that cannot be restored. This is an error only in a repair, since the
+ * stack works without the tool. */
 static dl_status report_lost(const job *self, const char *path, dl_error *err)
 {
     dl_error_set(err, DL_EINTEGRITY, "%s is damaged, and no bundle at hand has that file",
@@ -52,7 +54,7 @@ static dl_status report_lost(const job *self, const char *path, dl_error *err)
     return DL_OK;
 }
 
-/* What the bundle lacks, as an update does, stays as it is. */
+/* Plans one file of tools/. If the bundle lacks the file, as an update may, the old one stays. */
 static dl_status plan_tool(job *self, const char *name, dl_error *err)
 {
     const char *carried = carried_digest(self, name);
@@ -132,7 +134,7 @@ static dl_status install_tool(job *self, const tool *each, dl_error *err)
 dl_status job_install_tools(job *self, dl_error *err)
 {
     const char *folder = job_path(self, DL_PREFIX_TOOLS);
-    dl_error ignored; /* it may still be running */
+    dl_error ignored; /* the retired program may still be running */
     dl_remove(job_path(self, RETIRED), &ignored);
     if (self->engine->change_tools && !dl_is_dir(folder)) {
         const char *stage = dl_journal_stage(self->journal, folder);

@@ -1,8 +1,8 @@
-/* Unpacked artifacts, kept as HOME/trees/DIGEST/files for the next install.
+/* Unpacked artifacts, cached as HOME/trees/DIGEST/files for the next install.
  *
  * With --link a prefix can write to a file that it shares with a tree. So the tree's listing tags
- * each large file with its change time, and one whose time has moved is hashed again before it is
- * used. A small file is judged by its size and modification time, and hashed when it is copied. */
+ * each large file with its change time (ctime), and a file whose ctime differs is hashed again
+ * before use. A small file is checked by its size and mtime, and hashed when it is copied. */
 #include "dlenv/platform/socket.h"
 #include "dlenv/platform/staging.h"
 #include "engine.h"
@@ -11,10 +11,11 @@
 #define LISTING "files.tsv" /* written last, so a tree without it is unfinished */
 #define SOURCE "source"
 
-/* Each takes a core to decompress and two threads beside it. NVIDIA's largest archive is a quarter
- * of a toolkit or more, so further ones at once would add memory and no speed. */
+/* The most archives unpacked at once. Each uses a core to decompress, and two more threads.
+ * NVIDIA's largest archive is a quarter of a toolkit or more, so a higher limit would cost memory
+ * and gain no speed. */
 #define MOST_AT_ONCE 4
-/* Each listing waits for its flush, so more threads than cores share the disk's round trips. */
+/* Writing a listing mostly waits for its flush, so more threads than cores overlap the waits. */
 #define LISTING_THREADS 16
 
 static const char *change_tag(dl_arena *arena, const char *path)
@@ -68,7 +69,7 @@ static dl_status audit_one(void *user, size_t index, dl_error *err)
     return DL_OK;
 }
 
-/* Sets the part's tree if the home has a sound one. */
+/* Sets the part's tree if the home has an intact one. */
 static void adopt(const job *self, part *each, bool report)
 {
     const char *cache = cache_of(each->arena, self, each);
@@ -141,12 +142,12 @@ static dl_status open_zip(void *user, size_t index, dl_error *err)
 
 dl_status job_open_zips(const job *self, dl_error *err)
 {
-    dl_raise_file_limit(); /* they all stay open */
+    dl_raise_file_limit(); /* every zip stays open */
     return dl_parallel(self->parts.len, dl_cpu_count(), open_zip, (void *)self, err);
 }
 
-/* A package is quick to read again, so its tree pays only as something to link to. On another disk
- * a tree could not be linked to, and would only fill the home. */
+/* A package is quick to read again, so caching its tree pays only as a source of hard links. On
+ * another disk than the prefix, a tree could not be linked to and would only fill the home. */
 bool job_keeps_tree(const job *self, const part *each)
 {
     DL_SCRATCH(scratch);
@@ -156,8 +157,8 @@ bool job_keeps_tree(const job *self, const part *each)
     return wanted && is_unpacked(each) && dl_stat_path(home).device == dl_stat_path(prefix).device;
 }
 
-/* Locks the part's folder in the home for as long as the arena lives. False where the home cannot
- * keep a tree. Another install may have made it meanwhile, and then the part has it. */
+/* Locks the part's folder in the home for the arena's lifetime. Returns false if the home cannot
+ * keep a tree. If another install has made the tree meanwhile, sets the part's tree. */
 static bool claim(dl_arena *arena, const job *self, part *each)
 {
     dl_error ignored;
@@ -169,7 +170,8 @@ static bool claim(dl_arena *arena, const job *self, part *each)
     return true;
 }
 
-/* Removes what an earlier attempt left, and gives the folder for the files. */
+/* Removes what an earlier attempt left in the cache, and sets `files` to the folder to unpack
+ * to. */
 static dl_status clear_cache(const job *self, part *each, const char **files, dl_error *err)
 {
     each->cache = cache_of(each->arena, self, each);
@@ -178,7 +180,8 @@ static dl_status clear_cache(const job *self, part *each, const char **files, dl
     return dl_remove_tree(*files, err);
 }
 
-/* A new link moves a file's change time too. An edit would have moved its other time as well. */
+/* Updates the large files' ctime tags, and returns whether any changed. A new hard link changes the
+ * ctime too. This hides no edit, since an edit also changes the mtime. */
 static bool retag(const part *each)
 {
     bool changed = false;
@@ -202,8 +205,8 @@ static dl_status write_listing(const part *each, dl_error *err)
 typedef struct {
     const job *job;
     part *part;
-    const char *fallback;  /* where it goes if the home cannot keep it */
-    const dl_meter *meter; /* of all conda packages; NULL for an archive, which has its own */
+    const char *fallback;  /* where to unpack if the home cannot keep the tree */
+    const dl_meter *meter; /* shared by conda packages; NULL for an archive, which makes its own */
 } unpacking;
 
 static dl_status unpack_archive(void *user, size_t index, dl_error *err)
@@ -298,7 +301,7 @@ static dl_status finish_tree(void *user, size_t index, dl_error *err)
     return write_listing(each, err);
 }
 
-/* All at once, so that the largest members of all start first. */
+/* Unpacks zips into cached trees in one batch, so that the largest members overall start first. */
 static dl_status unpack_zips(job *self, dl_error *err)
 {
     DL_SCRATCH(scratch);
@@ -310,7 +313,7 @@ static dl_status unpack_zips(job *self, dl_error *err)
             DL_PUSH(scratch, &zips, *each);
         }
     }
-    DL_SORT(&zips, by_digest); /* so that two installs cannot wait for each other */
+    DL_SORT(&zips, by_digest); /* a fixed lock order, so that two installs cannot deadlock */
     DL_EACH (each, &zips) {
         if (claim(scratch, self, *each) && !(*each)->tree) {
             DL_PUSH(scratch, &claimed, *each);
@@ -336,7 +339,7 @@ dl_status job_unpack(job *self, dl_error *err)
     return unpack_zips(self, err);
 }
 
-/* The cost of failing is that the next install hashes again. */
+/* Errors are ignored: they only make the next install hash the files again. */
 static dl_status update_tree(void *user, size_t index, dl_error *err)
 {
     const job *self = user;

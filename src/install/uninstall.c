@@ -35,7 +35,7 @@ static dl_status plan_removal(job *self, dl_error *err)
     return DL_OK;
 }
 
-/* What earlier changes set aside is the user's too. */
+/* Reports the set-aside folders of earlier changes as kept: they hold the user's files too. */
 static dl_status list_set_aside(job *self, dl_error *err)
 {
     dl_strs names = {0};
@@ -63,7 +63,7 @@ static dl_status uninstall(dl_arena *arena, const dl_context *context, const cha
                 .report = &found};
     DL_TRY(job_claim(&self, dry_run, err));
     if (!dl_is_prefix(dir)) {
-        return DL_OK; /* the claim has tidied what a killed run left */
+        return DL_OK; /* job_claim has cleaned up after a killed run */
     }
     DL_TRY(plan_removal(&self, err));
     DL_TRY(list_set_aside(&self, err));
@@ -88,7 +88,7 @@ dl_status dl_uninstall(dl_arena *arena, const dl_context *context, const char *d
 {
     *report = (dl_uninstall_report){0};
     dir = dl_prefix_path(arena, dir);
-    /* A killed run leaves its claim's file, and perhaps no record. */
+    /* A killed run leaves its lock file, and perhaps no record. */
     if (!dl_is_prefix(dir) && !dl_is_file(dl_path_join(arena, dir, DL_CLAIM_FILE))) {
         dl_error_set(err, DL_EUSAGE, "dlenv has installed nothing in %s", dir);
         return dl_hint(err, "`dlenv installed` lists the prefixes");

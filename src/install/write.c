@@ -1,21 +1,22 @@
-/* Making many files at once.
+/* Writes many files in parallel.
  *
- * A file is hashed as it is written. For a large member of a zip that would take a quarter of the
- * install's time, so the listing takes the zip's word, and its CRC beside it. Nothing is flushed
- * here: one flush of the disk follows. */
+ * A file is hashed as it is written. For large zip members that would take a quarter of the
+ * install's time, so the listing records the digest that the zip states, along with its CRC. Files
+ * are not flushed one by one here, except large ones on Windows: one flush of the disk follows. */
 #include <stdatomic.h>
 
 #include "dlenv/platform/staging.h"
 #include "engine.h"
 
-/* A huge file goes to the disk in chunks, past the system's cache. Filling that would take as long
- * as inflating does, and push out what other programs have there. */
+/* A huge file is written in chunks that bypass the page cache. Filling the cache would take as long
+ * as inflating does, and evict other programs' data. */
 #define HUGE_FILE (16 * DL_MIB)
 #define CHUNK ((size_t)2 << 20)
 /* A thread waits while its chunk is written, so there are more threads than cores. */
 #define EXTRA_THREADS 4
 #define MOST_THREADS 24
-/* Neighbours go to one thread, since threads that fill the same folder wait for each other. */
+/* Consecutive small files go to one thread, since threads writing to one folder block each
+ * other. */
 #define BATCH 128
 
 typedef struct {
@@ -23,14 +24,14 @@ typedef struct {
     const dl_meter *meter;
     const write_task *tasks;
     char (*digests)[DL_SHA256_HEX]; /* one for each task */
-    size_t count, large;            /* the large files come first */
-    atomic_size_t next;             /* counts large files, then batches */
+    size_t count, large;            /* numbers of tasks; the `large` ones come first */
+    atomic_size_t next;             /* the next unit of work: large files, then batches */
     atomic_bool *stop;
     dl_status status;
     dl_error err;
 } queue;
 
-/* One thread's. */
+/* One thread's buffers. */
 typedef struct {
     reader reader;
     char *chunk;
@@ -126,7 +127,7 @@ static dl_status copy(const queue *self, const buffers *own, placement *each, co
     }
     DL_TRY(dl_file_set_mtime(out.file, entry->mtime, err));
     if (entry->size >= DL_LARGE_FILE) {
-        if (dl_host_os() == DL_WINDOWS) { /* which cannot flush a whole disk */
+        if (dl_host_os() == DL_WINDOWS) { /* Windows cannot flush the whole disk afterwards */
             DL_TRY(dl_file_sync(out.file, err));
         }
         dl_file_start_sync(out.file);
@@ -138,7 +139,8 @@ static dl_status copy(const queue *self, const buffers *own, placement *each, co
     return dl_set_mode(path, false, entry->executable, err);
 }
 
-/* A tree that only this install has gives its files away, and a link to it shares nothing. */
+/* Whether the placement may be a hard link to its source. Linking to a temporary tree or file is
+ * always safe, since the source is deleted and nothing stays shared. */
 static bool may_link(const job *self, const placement *each)
 {
     if (each->member && each->entry.executable != each->member->executable) {
@@ -227,7 +229,8 @@ static int largest_first(const void *a, const void *b)
     return (size_if_large(a) < size_if_large(b)) - (size_if_large(a) > size_if_large(b));
 }
 
-/* The large files come by size, so that the cores end together; then the small ones as given. */
+/* Queues the large files by descending size, so that the threads finish together, and then the
+ * small files in their given order. */
 static queue *queue_new(dl_arena *arena, const job *self, const write_tasks *tasks, bool early)
 {
     write_tasks chosen = {0};
