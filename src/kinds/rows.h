@@ -1,4 +1,4 @@
-/* What each kind's folder gives to its row in kinds.c. */
+/* The functions and objects that each kind's folder provides for its row in kinds.c. */
 #ifndef DLENV_SRC_KINDS_ROWS_H
 #define DLENV_SRC_KINDS_ROWS_H
 
@@ -7,7 +7,7 @@
 void dl_cuda_summarize(dl_arena *arena, const dl_lock *lock, dl_strs *parts);
 const char *dl_cuda_manual_step(dl_arena *arena, const dl_lock *lock, const dl_artifact *artifact);
 bool dl_cuda_is_installer(const dl_artifact *artifact);
-/* NVIDIA's installer for Linux does not start without it. */
+/* NVIDIA's installer for Linux does not start without this library. */
 #define DL_RUNFILE_LIBRARY "libxml2.so.2"
 /* False where the machine's libraries are unknown. */
 bool dl_lacks_runfile_library(const dl_target *machine);
@@ -29,7 +29,7 @@ const char *dl_compat_manual_step(dl_arena *arena, const dl_lock *lock,
                                   const dl_artifact *artifact);
 dl_status dl_compat_check(const dl_artifact *artifact, dl_error *err);
 extern const dl_chooser dl_compat_chooser;
-/* It places the runtimes too. */
+/* Places the Windows runtime DLLs too. */
 extern const dl_placer dl_driver_placer;
 
 #define DL_DRIVER_NAME "nvidia-driver"
@@ -52,8 +52,8 @@ const char *dl_python_manual_step(dl_arena *arena, const dl_lock *lock,
                                   const dl_artifact *artifact);
 bool dl_python_asks_licence(const dl_artifact *artifact);
 const char *dl_python_refused_in_path(const dl_artifact *artifact, dl_os os);
-/* The files of pip, below python/, conda/ or venv/. It asks to be upgraded, so it is never the
- * user's. */
+/* Patterns for pip's files, below python/, conda/ or venv/. pip prompts users to upgrade it, so its
+ * files never count as the user's. */
 dl_strs dl_pip_patterns(dl_arena *arena);
 extern const dl_chooser dl_python_chooser;
 extern const dl_placer dl_python_placer;
@@ -76,7 +76,7 @@ extern const dl_placer dl_wheel_placer;
 void dl_source_summarize(dl_arena *arena, const dl_lock *lock, dl_strs *parts);
 const char *dl_source_manual_step(dl_arena *arena, const dl_lock *lock,
                                   const dl_artifact *artifact);
-/* Where an editable project's source is, from site-packages. */
+/* The path of an editable project's source, relative to site-packages. */
 const char *dl_editable_tree(dl_arena *arena, dl_os os, const char *name);
 extern const dl_chooser dl_source_chooser;
 extern const dl_chooser dl_build_wheel_chooser;

@@ -1,5 +1,5 @@
-/* Locking a base image. Its blobs go into the store as local files, since a registry's need a token
- * that no lock can hold. */
+/* Locks a base image. Its blobs go into the store as local files, since fetching them from a
+ * registry needs a token, which a lock must not hold. */
 #include "../rows.h"
 #include "dlenv/plan/planner.h"
 
@@ -18,7 +18,7 @@ static dl_status add_blob(planner *p, const char *name, const dl_oci_blob *blob,
     if (blob->text) {
         dl_partial *partial = NULL;
         DL_TRY(dl_partial_claim(scratch, store, blob->sha256, &partial, err));
-        if (partial) { /* else another process is adding it */
+        if (partial) { /* NULL if another process is adding the blob */
             DL_TRY(
                 dl_file_write_at(dl_partial_file(partial), blob->text, (size_t)blob->size, 0, err));
             DL_TRY(
@@ -41,7 +41,7 @@ static dl_status add_blob(planner *p, const char *name, const dl_oci_blob *blob,
     return DL_OK;
 }
 
-/* A base stays from one lock to the next, until another is named or it is declined. */
+/* The previous lock's base image is kept, unless the request names another or asks for none. */
 static dl_status choose_base(planner *p, dl_error *err)
 {
     const dl_oci_manifest *image = p->request.base;

@@ -1,5 +1,4 @@
-/* The blobs of a base image. With two small files beside them, a bundle's Base/ is an OCI layout.
- */
+/* The blobs of a base image. With index.json and oci-layout, a bundle's Base/ is an OCI layout. */
 #include "../rows.h"
 #include "dlenv/lock.h"
 #include "dlenv/oci.h"

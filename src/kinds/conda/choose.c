@@ -1,4 +1,4 @@
-/* From a request to the conda packages of its lock. */
+/* Chooses the conda packages of a lock from the request. */
 #include "choose.h"
 #include "../rows.h"
 
@@ -22,7 +22,7 @@ static dl_status make_demand(conda_search *self, const dl_conda_want *want, dema
         wanted->shown = dl_format(arena, "%s (%s)", wanted->shown, want->origin);
     }
     wanted->refusal = dl_format(arena, "is ruled out by %s", wanted->shown);
-    /* As in conda, the channel of one package may supply its dependencies too. */
+    /* As in conda, a channel that one spec names may supply the package's dependencies too. */
     if (!spec->channel) {
         return DL_OK;
     }
@@ -60,7 +60,8 @@ static int by_name(const void *a, const void *b)
     return strcmp((*(const demand *const *)a)->spec.name, (*(const demand *const *)b)->spec.name);
 }
 
-/* Sorted, so that the order of a file's lines changes nothing; but what is upgraded comes first. */
+/* Sorts by name, so that the order of a file's lines has no effect; packages to upgrade go
+ * first. */
 static void sort_required(conda_search *self)
 {
     const planner *p = self->p;
@@ -102,7 +103,8 @@ static dl_status gather_demands(conda_search *self, dl_error *err)
     return DL_OK;
 }
 
-/* The newest Python has few wheels, so where wheels are wanted a usual one comes first. */
+/* Collects the specs to satisfy if possible. The newest Python has few wheels, so a request with
+ * wheels prefers DL_USUAL_PYTHON. */
 static dl_status gather_preferences(conda_search *self, demands *preferences, dl_error *err)
 {
     const planner *p = self->p;
@@ -127,7 +129,7 @@ static dl_status gather_preferences(conda_search *self, demands *preferences, dl
     return DL_OK;
 }
 
-/* One attempt and what came of it. Its arena goes when the next is made. */
+/* One attempt and its result. The graph's arena is freed when the next attempt starts. */
 typedef struct {
     conda_search *search;
     attempt attempt;
@@ -153,7 +155,8 @@ static dl_status try_once(solving *self, dl_error *err)
     return status;
 }
 
-/* Keeps every pin if it can, since a new package should not move the rest. */
+/* Solves with the earlier lock's builds as hard pins, since adding a package should not change the
+ * others. If that is unsolvable, tries again with the pins only preferred. */
 static dl_status try_pins(solving *self, dl_error *err)
 {
     const dl_plan_request *request = &self->search->p->request;
@@ -169,7 +172,8 @@ static dl_status try_pins(solving *self, dl_error *err)
     return status;
 }
 
-/* With all the preferences if it can; else with each that fits beside those before it. */
+/* Solves with all the preferences, or failing that, with each that is compatible with the ones kept
+ * before it. */
 static dl_status try_preferences(solving *self, const demands *preferences, dl_error *err)
 {
     demands *held = &self->attempt.preferences;
@@ -199,7 +203,7 @@ static const char *chosen_version(const solving *self, const char *name)
     return NULL;
 }
 
-/* The versions of what was asked for, but for CUDA's own packages. */
+/* The chosen versions of the requested packages, except CUDA's own, as one string to compare. */
 static const char *asked_versions(const solving *self)
 {
     dl_buf versions = {.arena = self->search->p->arena};
@@ -213,8 +217,8 @@ static const char *asked_versions(const solving *self)
 }
 
 /* A driver runs the libraries of any later CUDA of its major version, but not the PTX that their
- * nvcc writes by default. So nvcc is no newer than the driver, where that holds nothing else back.
- */
+ * nvcc writes by default. So limit CUDA to the driver's version, unless that would change the
+ * version of another requested package. */
 static dl_status fit_nvcc_to_driver(solving *self, dl_error *err)
 {
     planner *p = self->search->p;
@@ -264,7 +268,8 @@ static dl_status solve(solving *self, dl_error *err)
     return fit_nvcc_to_driver(self, err);
 }
 
-/* The earlier lock's digest outranks the channel's, so that the same name keeps the same bytes. */
+/* Makes the artifact for a chosen build. The earlier lock's digest overrides the channel's, so that
+ * a file name keeps the same bytes. */
 static dl_status artifact_of(conda_search *self, const build *chosen, dl_artifact *artifact,
                              dl_error *err)
 {
@@ -332,7 +337,7 @@ static dl_status adopt(solving *self, const build *chosen, const dl_map *names, 
     return plan_accept(p, subject, &result, err);
 }
 
-/* What follows is planned for the Python and the CUDA that were chosen. */
+/* Makes the rest of the plan target the Python and the CUDA that conda's solution has. */
 static dl_status adopt_python_and_cuda(planner *p, dl_error *err)
 {
     const dl_artifact *python = dl_lock_conda(p->lock, "python");

@@ -34,7 +34,7 @@ dl_status channels_for(conda_search *self, const char *text, bool is_listed, dem
 }
 
 /* conda adds `defaults` to a list of channels, and dlenv adds conda-forge. A list with a private
- * channel is taken to be whole, since its machine may reach no other. */
+ * channel is taken as complete, since the machine may be unable to reach any other. */
 dl_status channels_prepare(conda_search *self, dl_error *err)
 {
     bool adds_default = true;
@@ -99,7 +99,7 @@ static const char *one_line(dl_arena *arena, const char *text)
     }
     size_t length = DL_MIN(strcspn(text, "\r\n"), LONGEST_LICENCE);
     while (length > 0 && (text[length] & 0xC0) == 0x80) {
-        length--; /* not within a character */
+        length--; /* do not cut inside a UTF-8 character */
     }
     return dl_printable(arena, dl_strndup(arena, text, length));
 }
@@ -117,7 +117,7 @@ static dl_status adopt_local(planner *p, const char *path, dl_artifact *artifact
     return DL_OK;
 }
 
-/* Brings the file into the store, which gives it a SHA-256 and a size. */
+/* Puts the file in the store, and fills in the artifact's SHA-256 and size. */
 static dl_status obtain(planner *p, const char *md5, dl_artifact *artifact, dl_blob *blob,
                         dl_error *err)
 {

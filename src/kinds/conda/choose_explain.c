@@ -34,7 +34,7 @@ static builds sorted(dl_arena *arena, const builds *list)
     return copy;
 }
 
-/* `list` is sorted. */
+/* The distinct versions in `list`, which must be sorted. */
 static dl_strs versions_of(dl_arena *arena, const builds *list)
 {
     dl_strs versions = {0};
@@ -56,7 +56,7 @@ static const char *span_of(dl_arena *arena, const builds *list)
     return dl_format(arena, "%s %s to %s", newest->package->name, oldest->version, newest->version);
 }
 
-/* What is not in the channels */
+/* Packages, versions and builds that the channels lack */
 
 static bool has_version(const dependency *needed)
 {
@@ -87,7 +87,8 @@ static const char *describe_absence(const graph *g, const dependency *needed)
                      some_of(g->arena, versions_of(g->arena, &all), MOST_VERSIONS));
 }
 
-/* The platform that the request's lists were written on, if it is another; else NULL. */
+/* The platform on which the request's package lists were written; NULL if unknown or the
+ * target's. */
 static const char *foreign_subdir(const conda_search *search)
 {
     const char *named = search->p->request.conda_subdir;
@@ -208,13 +209,13 @@ static void add_absence(const graph *g, const dependency *root, absences *found)
     }
 }
 
-/* What is there, and cannot serve */
+/* Builds that exist but are unusable */
 
 typedef struct {
     const graph *g;
     dl_buf text;
     size_t lines;
-    dl_map explained; /* by the text of a dependency */
+    dl_map explained; /* dependencies already explained, keyed by their text */
     bool is_for_want_of_gpu;
 } story;
 
@@ -238,7 +239,7 @@ static builds all_matches(const graph *g, const dependency *needed)
     return sorted(g->arena, &all);
 }
 
-/* Takes the builds that share the first one's cause out of `left`. */
+/* Removes from `left`, and returns, the builds that fail for the same reason as the first. */
 static builds take_same_cause(dl_arena *arena, builds *left)
 {
     builds same = {0};
@@ -341,7 +342,7 @@ dl_status explain_dead_roots(const graph *g, dl_error *err)
                         "with --channel");
 }
 
-/* Builds that can each serve, but not together */
+/* Builds that are usable alone, but conflict with each other */
 
 static bool is_same_fact(const conflict_part *a, const conflict_part *b)
 {
@@ -349,7 +350,7 @@ static bool is_same_fact(const conflict_part *a, const conflict_part *b)
            a->is_constraint == b->is_constraint;
 }
 
-/* One line for all the builds of one package and what they need of another. */
+/* Writes one line for all the builds of one package, saying what they need of another package. */
 static void tell_fact(const graph *g, const conflict_parts *parts, size_t first, bool *told,
                       dl_buf *text)
 {

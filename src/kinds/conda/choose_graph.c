@@ -1,5 +1,5 @@
-/* Loading the builds that a request can lead to, and striking out those that cannot serve. A pin of
- * Python strikes out most of a channel, which leaves libsolv little to do. */
+/* Loads the builds reachable from a request, and eliminates the unusable ones. Pinning Python
+ * eliminates most of a channel, which leaves libsolv little to do. */
 #include "choose.h"
 
 const dl_artifact *pin_of_package(const conda_search *self, const char *name)
@@ -28,12 +28,12 @@ static bool is_virtual(const char *name)
     return dl_starts(name, "__");
 }
 
-/* One package's builds, as they are read. */
+/* The state for loading one package's builds. */
 typedef struct {
     graph *g;
     package *package;
     demands demands;
-    const demand *exact; /* the one that names a file or is locked, or NULL */
+    const demand *exact; /* the demand that names a file or is locked, or NULL */
     const dl_artifact *pin;
     bool is_judged;
 } loading;
@@ -70,7 +70,8 @@ static const char *refusal_of(const loading *self, const dl_conda_record *record
     return judge_build(self->g->search, self->package->name, version, record->build).refusal;
 }
 
-/* Of a locked package, only what it needs of the machine counts. */
+/* Converts spec texts to shared dependency objects. For a locked package, only the virtual packages
+ * (its needs of the machine) are kept. */
 static dependency **intern_all(const loading *self, const dl_strs *texts, size_t *count)
 {
     dependency **list = DL_ARRAY(self->g->arena, dependency *, texts->len + 1);
@@ -92,7 +93,7 @@ static build *add_build(const loading *self, const dl_conda_record *record, cons
     *added = (build){
         .package = self->package,
         .file = dl_strdup(arena, record->file),
-        /* Neighbours share their version's text, so that a spec is asked once for all of them. */
+        /* Consecutive builds share one version string, so a spec is matched once per version. */
         .version = dl_eq(previous, record->version) ? previous : dl_strdup(arena, record->version),
         .string = dl_strdup(arena, record->build),
         .number = record->build_number,
@@ -144,8 +145,8 @@ static dl_status read_channel(const loading *self, size_t index, dl_error *err)
     return DL_OK;
 }
 
-/* Anyone can publish a private package's name on a public channel, so the first private channel
- * that has a name ends the search. */
+/* Anyone can publish a private package's name on a public channel, so the search ends at the first
+ * private channel that has the name. */
 static dl_status read_channels(const loading *self, dl_error *err)
 {
     const conda_search *search = self->g->search;
@@ -202,7 +203,8 @@ static dl_status add_loose(const loading *self, dl_error *err)
     return DL_OK;
 }
 
-/* A pin outlasts its record in the repodata, but not its channel in the request. */
+/* Keeps a pinned build that is no longer in the repodata, provided that its channel is still in the
+ * request. */
 static void add_unlisted_pin(const loading *self)
 {
     const conda_search *search = self->g->search;
@@ -268,7 +270,7 @@ static void gather_demands(loading *self)
 
 static dl_status load_package(graph *g, const char *name, package **loaded, dl_error *err);
 
-/* As conda does, so that the user can add to the environment. */
+/* Makes Python depend on pip, as conda does, so that the user can add to the environment. */
 static dl_status give_python_pip(graph *g, const package *python, dl_error *err)
 {
     package *pip = NULL;
@@ -351,7 +353,7 @@ static void parse_dependency(graph *g, dependency *needed)
     }
 }
 
-/* Why the build cannot have that dependency or constraint, whatever else is chosen; or NULL. */
+/* Why the dependency or constraint can never be met on the target, or NULL. */
 static const char *machine_fault(graph *g, dependency *needed, bool is_constraint)
 {
     parse_dependency(g, needed);
@@ -397,7 +399,7 @@ static dl_status visit(graph *g, build *each, builds *waiting, dl_error *err)
     for (size_t i = 0; i < each->constrains_count && !each->refusal; i++) {
         each->refusal = machine_fault(g, each->constrains[i], true);
     }
-    /* First among the packages that are loaded, since most builds are for another Python. */
+    /* Check already loaded packages first: most builds are for another Python, and fail there. */
     for (int may_load = 0; may_load <= 1; may_load++) {
         for (size_t i = 0; i < each->depends_count && build_can_serve(each); i++) {
             dependency *needed = each->depends[i];
@@ -424,7 +426,8 @@ static bool has_live_match(const dependency *needed)
     return false;
 }
 
-/* Dependencies were followed from the roots down, so backwards a few passes reach them all. */
+/* Eliminates builds with an unsatisfiable dependency, until nothing changes. Dependencies were
+ * followed from the roots down, so going backwards needs only a few passes. */
 static void strike_out_blocked(const graph *g)
 {
     for (bool changed = true; changed;) {

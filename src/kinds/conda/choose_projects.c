@@ -1,5 +1,5 @@
-/* Where conda packages and wheels meet: a project that conda has is not fetched again, and one that
- * must be a wheel takes the conda package's place, as pip would have it. */
+/* Reconciles conda packages with wheels. A project that conda provides is not fetched again as a
+ * wheel, and a wheel that is required replaces the conda package, as it would with pip. */
 #include "choose.h"
 
 static bool needs_python(dl_arena *arena, const dl_conda_record *record)
@@ -13,7 +13,8 @@ static bool needs_python(dl_arena *arena, const dl_conda_record *record)
     return dl_eq(record->noarch, "python");
 }
 
-/* The rehearsal asks for a wheel where a package turns out not to hold its namesake. */
+/* Whether the rehearsal has asked for the project's wheel, having found that the conda package of
+ * that name does not contain the project. */
 static bool is_known_to_lack(const planner *p, const char *project)
 {
     DL_EACH (want, &p->request.supplies) {
@@ -56,8 +57,9 @@ static bool pip_asks_for_another(const planner *p, const char *project, const dl
     return false;
 }
 
-/* What the user asked of conda stays conda's, unless the requirements themselves ask for another. A
- * framework stays too, or a wheel that wants a newer one would bring a second CUDA. */
+/* Pins a project that the user asked conda for to conda's version, unless the pip requirements ask
+ * for another. A framework is pinned too, or a wheel that wants a newer one would bring a second
+ * CUDA. */
 static void hold_for_conda(planner *p, const dl_artifact *supplier, const dl_provided *provided)
 {
     bool is_framework =
@@ -73,7 +75,8 @@ static void hold_for_conda(planner *p, const dl_artifact *supplier, const dl_pro
     const char *pin = dl_format(p->arena, "%s==%s", provided->name, provided->version.text);
     if (dl_requirement_parse(p->arena, pin, &want.requirement, &ignored) == DL_OK) {
         DL_PUSH(p->arena, &p->request.constraints, want);
-        DL_PUSH(p->arena, &p->request.exclusions, want); /* which no lock stores */
+        /* `exclusions` are not stored in the lock. */
+        DL_PUSH(p->arena, &p->request.exclusions, want);
     }
 }
 
@@ -103,7 +106,8 @@ static const dl_artifact *wheel_in_place_of(const planner *p, const dl_artifact 
     return NULL;
 }
 
-/* The conda packages that stay must be able to live with the wheel's version. */
+/* Checks that the remaining conda packages accept the version of the wheel that replaces
+ * `leaving`. */
 static dl_status check_dependents(planner *p, const dl_artifact *leaving, const dl_artifact *wheel,
                                   dl_error *err)
 {
@@ -141,7 +145,8 @@ static dl_status check_dependents(planner *p, const dl_artifact *leaving, const 
 dl_status give_way_to_wheels(planner *p, dl_error *err)
 {
     dl_artifacts staying = {0};
-    /* conda may have those versions too, with dependents that were built for them. */
+    /* First solve again, preferring the wheels' versions: conda may have those too, with dependents
+     * that were built for them. */
     bool is_first_round = p->conda_preferences.len == 0;
     DL_EACH (artifact, &p->lock->artifacts) {
         const dl_artifact *wheel = wheel_in_place_of(p, artifact);

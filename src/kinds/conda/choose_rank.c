@@ -1,7 +1,8 @@
-/* Which build of a package is the better one: the order that conda and mamba use. */
+/* Ranks the builds of a package in the order that conda and mamba use. */
 #include "choose.h"
 
-/* A dependency that only builds with track_features meet outweighs any number of versions. */
+/* The penalty for a dependency that only builds with track_features meet. It outweighs the
+ * differences in versions. */
 #define FEATURE_WEIGHT 100
 
 static bool is_versioned(const dependency *needed)
@@ -9,7 +10,7 @@ static bool is_versioned(const dependency *needed)
     return needed->newest && (needed->spec.range || needed->spec.build);
 }
 
-/* The build's dependency on that package with the lowest ceiling, or NULL. */
+/* The build's dependency on package `on` with the lowest upper bound, or NULL. */
 static const dependency *tightest_on(const build *each, const package *on)
 {
     const dependency *tightest = NULL;
@@ -23,7 +24,8 @@ static const dependency *tightest_on(const build *each, const package *on)
     return tightest;
 }
 
-/* Of two variants of one version, the better lets more of its dependencies be newer. */
+/* Between two variants of one version, prefers the one that allows more of its dependencies to be
+ * newer. */
 static int compare_dependencies(const build *a, const build *b)
 {
     int score = 0;

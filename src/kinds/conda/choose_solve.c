@@ -1,6 +1,6 @@
-/* Putting a graph to libsolv. It gets no version and no spec: a build's "version" is its rank, and
- * each dependency is a name with a ready list of the builds that provide it. So any build of
- * libsolv will do, though distributions leave its conda support out. */
+/* Solves a graph with libsolv. libsolv sees no real versions or specs: a build's "version" is its
+ * rank, and each dependency is a name with a precomputed list of providers. So any build of libsolv
+ * will do, though distributions leave its conda support out. */
 #include <solv/pool.h>
 #include <solv/repo.h>
 #include <solv/solver.h>
@@ -12,12 +12,12 @@ typedef struct {
     Pool *pool;
     Repo *repo;
     Solver *solver;
-    builds by_id;                 /* from FIRST_ID on */
+    builds by_id;                 /* indexed by solvable id minus FIRST_ID */
     DL_VEC(dependency *) named;   /* those with an `id` */
     DL_VEC(dependency *) opposed; /* those with an `opposite_id` */
 } problem;
 
-/* libsolv keeps 0 and 1 for itself. */
+/* libsolv reserves the ids 0 and 1. */
 #define FIRST_ID 2
 
 static void release(void *resource)
@@ -48,7 +48,7 @@ static int as_in_repodata(const void *left, const void *right)
     return strcmp(a->file, b->file);
 }
 
-/* No package's name has a space. */
+/* Makes a unique name for a dependency. Its leading space cannot occur in a package's name. */
 static Id new_name(problem *self, char mark, size_t number)
 {
     char text[32];
@@ -139,7 +139,8 @@ static int by_id(const void *a, const void *b)
     return *(const Id *)a - *(const Id *)b;
 }
 
-/* With `opposite`, the builds of its package that do not match. */
+/* Gives libsolv the builds that match the dependency; with `opposite`, the package's other
+ * builds. */
 static void set_providers(const problem *self, const dependency *needed, bool opposite)
 {
     Queue providers;

@@ -23,8 +23,8 @@ const char *target_cuda(const planner *p, bool newest)
     return dl_major_minor(p->arena, found);
 }
 
-/* NULL where the target has no such virtual package. A target's record has no kernel, so it is
- * that of the oldest distribution with its glibc: RHEL 7's or 8's. */
+/* The target's version of a virtual package, or NULL if it has none. A target records no kernel, so
+ * __linux is the kernel of the oldest distribution with its glibc: RHEL 7 or 8. */
 static const char *virtual_version(const graph *g, const char *name, const char **string)
 {
     const dl_target *target = g->search->p->target;

@@ -1,5 +1,5 @@
-/* The packages that the user has put in conda/ with conda or mamba. Each stays, unless the lock's
- * own version of it is about to be installed. */
+/* Finds the packages that the user has installed in conda/ with conda or mamba. Each stays, unless
+ * the lock's own version of it is about to be installed. */
 #include "place.h"
 
 #define LARGEST_RECORD (256 * DL_MIB)
@@ -19,7 +19,7 @@ static void claim_package(const conda_environment *self, const char *path)
     DL_SCRATCH(scratch);
     job *owner = self->job;
     cJSON *json = NULL;
-    dl_error unreadable; /* its files then count as any others of the user's */
+    dl_error unreadable; /* if so, its files count as ordinary files of the user's */
     if (dl_read_json(scratch, job_path(owner, path), LARGEST_RECORD, &json, &unreadable) != DL_OK) {
         return;
     }

@@ -24,7 +24,7 @@ const dl_artifact *dl_lock_conda_project(const dl_lock *lock, const char *projec
     return NULL;
 }
 
-/* dlenv 0.1.0 listed there the packages that it left out. */
+/* A lock from dlenv 0.1.0 has no conda packages, and its "conda_packages" lists ones left out. */
 dl_strs dl_lock_conda_specs(dl_arena *arena, const dl_lock *lock)
 {
     if (!dl_lock_conda(lock, NULL)) {
@@ -43,7 +43,7 @@ bool dl_lock_conda_has_nvcc(const dl_lock *lock)
     return dl_lock_conda(lock, "cuda-nvcc") != NULL;
 }
 
-/* These set CC and CXX when they are activated, or have the programs under their usual names. */
+/* conda's compiler packages set CC and CXX on activation, or provide the usual program names. */
 bool dl_lock_conda_has_compiler(const dl_lock *lock, const char *compiler)
 {
     DL_SCRATCH(scratch);
@@ -56,7 +56,7 @@ bool dl_lock_conda_has_compiler(const dl_lock *lock, const char *compiler)
 
 typedef struct {
     dl_arena *arena;
-    dl_map waiting; /* by name, the packages that are not yet on their way into the order */
+    dl_map waiting; /* the packages not yet visited, by name */
     dl_conda_order order;
 } sorting;
 
@@ -197,7 +197,8 @@ dl_status dl_conda_check(const dl_artifact *artifact, dl_error *err)
     return DL_OK;
 }
 
-/* The prefix's path is written into the packages' scripts as it is, where these would be code. */
+/* The prefix's path is written unquoted into the packages' scripts, where these characters would be
+ * interpreted as code. */
 const char *dl_conda_refused_in_path(const dl_artifact *artifact, dl_os os)
 {
     (void)artifact;

@@ -3,7 +3,7 @@
 #include "place.h"
 
 #define LARGEST_TEXT (256 * DL_MIB)
-/* Linux before 5.1 cuts a #! line here. */
+/* Linux before 5.1 truncates a #! line at this length. */
 #define LONGEST_SHEBANG 127
 
 typedef struct {
@@ -11,7 +11,7 @@ typedef struct {
     conda_package *package;
     const part *part;
     dl_arena *arena;   /* the part's */
-    dl_arena *scratch; /* for what the placements do not point to */
+    dl_arena *scratch; /* only for data that no placement points to */
     bool is_noarch_python;
     linked_files files;
 } placing;
@@ -53,7 +53,7 @@ static dl_status read_paths(const placing *self, dl_conda_paths *paths, dl_error
     return DL_OK;
 }
 
-/* A #! line with the prefix in it may have grown too long, or gained a space. */
+/* Rewrites a #! line that became too long, or gained a space, when the prefix was substituted. */
 static void mend_shebang(dl_buf *text, const char *root)
 {
     const char *start = dl_buf_str(text);
@@ -86,7 +86,8 @@ static dl_status replace_prefix(const placing *self, const dl_conda_path *listed
     const char *root = self->environment->root, *placeholder = listed->placeholder;
     dl_buf replaced = {.arena = bytes->arena};
     if (listed->is_binary && dl_host_os() == DL_WINDOWS) {
-        /* Windows' programs hold no prefix, but for the line between a launcher and its script. */
+        /* Windows binaries embed the prefix only in the #! line between a launcher and its
+         * script. */
         root = dl_format(bytes->arena, "#!%s", dl_path_native(bytes->arena, root));
         placeholder = dl_format(bytes->arena, "#!%s", placeholder);
     } else if (listed->is_binary) {
@@ -108,7 +109,8 @@ static dl_status replace_prefix(const placing *self, const dl_conda_path *listed
     return DL_OK;
 }
 
-/* Into a file, since all the rewritten binaries of an environment would fill the memory. */
+/* Replaces the prefix placeholder in a member. The result goes to a file, since all the rewritten
+ * binaries of an environment would not fit in memory. */
 static dl_status rewrite(const placing *self, const dl_conda_path *listed, placement *next,
                          dl_error *err)
 {
@@ -142,7 +144,8 @@ static void add(placing *self, placement next, linked_file file)
     DL_PUSH(self->scratch, &self->files, file);
 }
 
-/* conda lists it with the package, so that removing that takes the bytecode too. */
+/* Lists a module's .pyc in the package's record, as conda does, so that removing the package
+ * removes the bytecode too. */
 static void note_bytecode(placing *self, const char *module)
 {
     const char *name = dl_path_name(module);
@@ -176,7 +179,7 @@ static dl_status add_member(placing *self, const dl_conda_path *listed, dl_error
         file.type = member->kind == DL_REGULAR ? "hardlink" : "softlink";
     }
     next.entry.path = dl_path_join(self->arena, DL_CONDA_FOLDER, below);
-    next.unlisted = dl_is_bytecode(below); /* Python writes it anew as it sees fit */
+    next.unlisted = dl_is_bytecode(below); /* Python may rewrite bytecode at any time */
     bool is_module = self->is_noarch_python && dl_starts(listed->path, "site-packages/") &&
                      dl_ends(below, ".py") && next.member;
     next.early = is_module;
@@ -190,7 +193,7 @@ static dl_status add_member(placing *self, const dl_conda_path *listed, dl_error
     return DL_OK;
 }
 
-/* Word for word what conda and mamba write, so that the trees are equal. */
+/* An entry point's script, exactly as conda and mamba write it, so that the trees are identical. */
 static placement unix_program(const placing *self, const dl_entry_point *point)
 {
     const conda_environment *environment = self->environment;
@@ -263,7 +266,7 @@ dl_status prepare_package(conda_environment *self, conda_package *package, dl_er
     }
     dl_conda_paths paths;
     DL_TRY(read_paths(&work, &paths, err));
-    /* First, since they take the place of any file of the same name. */
+    /* Entry points are placed first, so that they override any file of the same name. */
     if (work.is_noarch_python) {
         DL_TRY(add_programs(&work, err));
     }

@@ -1,8 +1,8 @@
-/* conda-meta/, by which conda and mamba list and extend the environment (CEP 32). */
+/* Writes conda-meta/, which conda and mamba read to list and extend the environment (CEP 32). */
 #include "dlenv/platform/calendar.h"
 #include "place.h"
 
-/* conda knows a channel by its publisher's address, whichever mirror served it. */
+/* conda identifies a channel by its publisher's URL, whichever mirror served it. */
 static const char *channel_url(dl_arena *arena, const dl_artifact *artifact)
 {
     const char *url = "file:///dlenv";
@@ -66,7 +66,8 @@ placement package_record(const part *package, const linked_files *files)
     return text_file(path, dl_json_print(package->arena, json), package);
 }
 
-/* Its date is that of the newest package, so that equal locks give equal bytes. */
+/* The text of conda-meta/history. It is dated by the newest package, so that equal locks produce
+ * equal bytes. */
 static const char *history(const conda_environment *self)
 {
     dl_arena *arena = self->job->arena;

@@ -8,7 +8,7 @@ static dl_status open_conda(job *owner, void **state, dl_error *err)
     (void)err;
     conda_environment *self = *state = DL_NEW(owner->arena, conda_environment);
     self->job = owner;
-    /* What an uninstall left there is the user's own. */
+    /* A conda/ folder that an uninstall left behind holds only the user's files, so adopt it. */
     bool holds_leftovers =
         owner->old_files.len == 0 && !dl_exists(job_path(owner, CONDA_META "/history"));
     self->area = job_add_area(owner, (area){DL_CONDA_FOLDER, .adopts = holds_leftovers,
@@ -16,7 +16,8 @@ static dl_status open_conda(job *owner, void **state, dl_error *err)
     return DL_OK;
 }
 
-/* A noarch package's files lie elsewhere under another Python. */
+/* A noarch Python package's paths depend on the Python, so its tag includes that. Returns NULL (the
+ * default tag) for other packages. */
 static const char *tag_of(const conda_environment *self, const dl_artifact *artifact)
 {
     dl_arena *arena = self->job->arena;
@@ -40,7 +41,8 @@ static dl_status choose(void *state, dl_error *err)
     DL_EACH (artifact, &order) {
         part *added = job_add_part(owner, (part){*artifact, self->area, PACKED_CONDA, .growth = 30,
                                                  .tag = tag_of(self, *artifact)});
-        /* Nothing but a package's own file tells where the old path stands in its files. */
+        /* Reinstall after a move: only the package's archive says where its files embed the
+         * path. */
         added->installed = added->recorded.len > 0 && !owner->moved;
         DL_PUSH(owner->arena, &self->packages, {.part = added});
     }
@@ -206,7 +208,7 @@ static dl_status prepare(void *state, dl_error *err)
     return dl_parallel(self->packages.len, dl_cpu_count(), prepare_one, self, err);
 }
 
-/* The folders that the new files lie in. */
+/* The set of folders that hold the new files. */
 static dl_map new_folders(dl_arena *arena, const conda_environment *self)
 {
     dl_map folders = {0};
@@ -227,8 +229,8 @@ static dl_map new_folders(dl_arena *arena, const conda_environment *self)
     return folders;
 }
 
-/* One package may put files in a folder that another has as a link. They go where that leads, so
- * such links are placed before all else. */
+/* One package may put files in a folder that another package has as a symlink. The files must go to
+ * the link's target, so such links are placed first. */
 static dl_status place_linked_folders(const conda_environment *self, dl_error *err)
 {
     DL_SCRATCH(scratch);
@@ -256,7 +258,8 @@ static dl_status place(void *state, dl_error *err)
         return DL_OK;
     }
     DL_TRY(place_linked_folders(self, err));
-    /* In conda, a package's files overwrite those of its dependencies. */
+    /* In conda, a package's files overwrite those of its dependencies. Here the first placement
+     * wins, so go in reverse. */
     for (size_t i = self->packages.len; i-- > 0;) {
         const conda_package *package = &self->packages.items[i];
         DL_EACH (next, &package->placements) {

@@ -4,34 +4,34 @@
 
 #include "dlenv/install/job.h"
 
-/* Below the prefix. */
+/* Relative to the prefix. */
 #define CONDA_META DL_CONDA_FOLDER "/conda-meta"
 
 typedef struct {
     part *part;
-    /* Once a part that is read has been prepared. Their memory is the part's. */
+    /* Set by prepare_package, for a part that is read. The part's arena owns them. */
     DL_VEC(placement) placements;
-    const char *scratch; /* the start of the names of its rewritten files */
+    const char *scratch; /* path prefix for its rewritten files */
 } conda_package;
 
 typedef struct {
     job *job;
     area *area;
-    DL_VEC(conda_package) packages; /* each after those that it depends on */
-    const char *root;               /* absolute, as the packages' files are to name it */
-    const char *site;               /* below it; NULL without a Python */
+    DL_VEC(conda_package) packages; /* in dependency order */
+    const char *root;               /* the absolute path to embed in the packages' files */
+    const char *site;               /* site-packages, below `root`; NULL without a Python */
     const char *python;             /* "3.12", or NULL */
     program_maker programs;
     dl_mutex *programs_mutex;
 } conda_environment;
 
-/* For the wheels that go into it. */
-/* The part that stands for a project of PyPI's, or NULL. */
+/* For installing wheels into the conda environment. */
+/* The conda part that provides a PyPI project, or NULL. */
 const part *conda_part_for(const job *owner, const char *project);
-/* The wheel of pip that comes with its Python, once the packages are unpacked; or NULL. */
+/* The pip wheel bundled with conda's Python, or NULL. Call it once the packages are unpacked. */
 const char *conda_pip_wheel(const job *owner);
 
-/* members.c: one package's placements. Any thread may call it. */
+/* members.c: computes one package's placements. Any thread may call it. */
 dl_status prepare_package(conda_environment *self, conda_package *package, dl_error *err);
 
 /* meta.c: what conda's own tools read in conda-meta/. */
@@ -44,11 +44,11 @@ typedef struct {
 } linked_file;
 typedef DL_VEC(linked_file) linked_files;
 placement package_record(const part *package, const linked_files *files);
-/* The history of requests, and the variables. */
+/* conda-meta/history, and conda-meta/state with the environment's variables. */
 typedef DL_VEC(placement) meta_files;
 meta_files environment_records(const conda_environment *self);
 
-/* installed.c: the packages that conda has added or replaced since. */
+/* installed.c: marks the files of packages that the user has added or replaced with conda. */
 void claim_users_packages(const conda_environment *self);
 
 /* scripts.c */

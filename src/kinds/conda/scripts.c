@@ -1,8 +1,8 @@
-/* Packages' post-link scripts. Most fill a cache from whatever is installed, so each change of the
- * environment drops what they made and runs them all again. */
+/* Packages' post-link scripts. Most build a cache from whatever is installed, so every change to
+ * the environment discards their output and runs them all again. */
 #include "place.h"
 
-/* What a script wants the user to read. */
+/* The file in which a script leaves messages for the user. */
 #define MESSAGES DL_CONDA_FOLDER "/.messages.txt"
 
 static const dl_artifact made_artifact = {.file = "a link script"};
@@ -31,7 +31,7 @@ static dl_status run_script(const conda_environment *self, const dl_artifact *pa
         DL_PUSH(arena, &command.env, *variable);
     }
     DL_TRY(job_add_scratch(owner, &command, &scratch, err));
-    /* Some register themselves in the user's home, which is not the prefix's to change. */
+    /* Redirect HOME: some scripts register themselves there, and an install must not change it. */
     DL_PUSH(arena, &command.env, dl_format(arena, "HOME=%s", scratch));
     const char *title = dl_format(arena, "the link script of %s", package->name);
     dl_step(&owner->context->events, "Running %s", title);
@@ -70,7 +70,7 @@ static bool is_same_file(const dl_stat *a, const dl_stat *b)
            a->mtime_ns == b->mtime_ns && a->executable == b->executable;
 }
 
-/* Brings the placements up to what the scripts have made, changed and removed. */
+/* Updates the placements for the files that the scripts have created, changed and removed. */
 static dl_status record_changes(const conda_environment *self, const dl_tree *before, dl_error *err)
 {
     DL_SCRATCH(scratch);

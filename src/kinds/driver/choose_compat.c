@@ -1,5 +1,5 @@
-/* Choosing the forward-compatibility libraries. The rest is planned for the driver that they are.
- */
+/* Chooses the forward-compatibility libraries. The rest of the stack is then planned for the driver
+ * version that they provide. */
 #include "../rows.h"
 #include "dlenv/plan/planner.h"
 #include "dlenv/target/compat.h"

@@ -1,7 +1,8 @@
-/* Choosing a driver to carry, and what NVSwitch needs beside it.
+/* Chooses a driver to carry, and the extra packages that NVSwitch needs.
  *
- * The stack is planned for the newest driver that may be carried. Then the steadiest driver that
- * supports that stack in full is taken. */
+ * The stack is planned for the newest driver that may be carried. Then, among the drivers that
+ * fully support that stack, the pinned one is preferred, then a long-term-support one, then a
+ * data-centre one. */
 #include "../rows.h"
 #include "dlenv/plan/planner.h"
 
@@ -24,7 +25,8 @@ static const char *named_version(const planner *p)
     return p->request.with_driver;
 }
 
-/* The switches of an HGX B200 or B300 are not on the PCI bus, where a probe would see them. */
+/* Infers NVSwitch from the GPUs: a probe cannot see the switches of an HGX B200 or B300, which are
+ * not on the PCI bus. */
 static bool has_nvlink5_switch(const dl_target *target)
 {
     size_t count = 0;
@@ -167,7 +169,7 @@ static dl_status list_named(planner *p, dl_catalog_file_list *named, dl_error *e
     return DL_OK;
 }
 
-/* Those of them that suit the machine. There is at least one. */
+/* The requested drivers that suit the machine. On success there is at least one. */
 static dl_status list_candidates(planner *p, dl_catalog_file_list *candidates, dl_error *err)
 {
     dl_catalog_file_list named, running = {0}, with_fabric = {0};
@@ -233,7 +235,7 @@ static dl_status check_machine(planner *p, dl_error *err)
 static dl_status assume_newest(planner *p, dl_error *err)
 {
     if (!is_wanted(p)) {
-        p->lock->target.kernel = (dl_kernel){0}; /* or each update of it would change the lock */
+        p->lock->target.kernel = (dl_kernel){0}; /* or every kernel update would change the lock */
         return DL_OK;
     }
     dl_catalog_file_list candidates;
@@ -271,7 +273,7 @@ static const dl_catalog_file *choose_steadiest(const planner *p,
     return best;
 }
 
-/* From the driver's own manifest, else by the name that NVIDIA gives such files. */
+/* Finds Fabric Manager and NSCQ in the driver's manifest, or else by NVIDIA's naming convention. */
 static dl_status look_for_fabric(planner *p, const char *version, dl_catalog_file_list *files,
                                  dl_error *err)
 {

@@ -1,5 +1,4 @@
-/* Choosing the DLLs that a stack expects of Windows: Microsoft's C++ runtime, and zlib for cuDNN.
- */
+/* Chooses the DLLs that a stack needs on Windows: Microsoft's C++ runtime, and zlib for cuDNN. */
 #include "../rows.h"
 #include "dlenv/plan/planner.h"
 
@@ -7,7 +6,8 @@
 #define OPENMP "vcomp14"
 #define ZLIB "libzlib-wapi"
 
-/* A rehearsal asked for it. Where the packages have not been read, the earlier lock tells. */
+/* Whether a rehearsal found the runtime to be needed. If the packages have not been read this time,
+ * the earlier lock's choice stands. */
 static bool was_found_needed(const planner *p, const char *name)
 {
     return dl_strs_has(&p->request.runtimes, name) ||
@@ -95,7 +95,7 @@ static dl_status choose(planner *p, dl_error *err)
         add_package(p, &files, ZLIB);
         plan_note(p, "zlibwapi.dll is carried from conda-forge (--no-runtime leaves it out)");
     }
-    /* That zlibwapi.dll needs Microsoft's runtime itself. */
+    /* The carried zlibwapi.dll itself needs Microsoft's runtime. */
     if (users.len > 0 || was_found_needed(p, VC_RUNTIME) || (needs_zlib && !has_vc)) {
         add_package(p, &files, VC_RUNTIME);
         add_package(p, &files, OPENMP);

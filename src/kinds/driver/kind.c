@@ -1,4 +1,4 @@
-/* What lies below Python, in a lock: the forward-compatibility libraries, a driver for root to
+/* The system-level kinds in a lock: the forward-compatibility libraries, a driver for root to
  * install, and the DLLs that Windows may lack. */
 #include "../rows.h"
 #include "dlenv/target/compat.h"

@@ -1,5 +1,5 @@
-/* Installing compat/ and runtime/, which are flat folders of libraries. A carried driver is only
- * compared with the machine. */
+/* Installs compat/ and runtime/, which are flat folders of libraries. A carried driver is not
+ * installed, only compared with the machine's. */
 #include "../rows.h"
 #include "dlenv/install/job.h"
 #include "dlenv/target/probe.h"
@@ -12,7 +12,7 @@ typedef struct {
     area *compat, *runtime;
     part_list libraries;
     part_list drivers; /* empty unless the machine's driver is older, or absent */
-    dl_target machine; /* set with `drivers` */
+    dl_target machine; /* set only when `drivers` is filled */
 } below;
 
 static dl_status open_areas(job *owner, void **state, dl_error *err)
@@ -96,7 +96,7 @@ static void report_driver(const below *self)
     dl_map paths = {0};
     DL_EACH (each, &self->drivers) {
         const dl_artifact *artifact = (*each)->artifact;
-        /* An update leaves out what an earlier bundle had, and that may be gone. */
+        /* The file may not be found: an update omits it, and the earlier bundle may be gone. */
         const char *path = (*each)->path ? (*each)->path : dl_bundle_path(owner->arena, artifact);
         dl_map_put(owner->arena, &paths, artifact->name, path);
     }
@@ -116,7 +116,7 @@ static dl_status check(void *state, dl_error *err)
     return DL_OK;
 }
 
-/* conda's packages for Windows have each DLL twice. */
+/* conda's Windows packages hold each DLL twice, so only the copy in Library/bin is taken. */
 static bool is_library(const part *package, const dl_entry *member)
 {
     if (dl_is_runtime(package->artifact)) {

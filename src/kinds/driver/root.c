@@ -79,12 +79,12 @@ static void add_installer(writer *self)
         dl_buf_printf(&line, "CC=%s ", kernel->compiler);
     }
     dl_buf_printf(&line, "sh %s --silent", quoted_path(self, driver));
-    /* Older installers lack the option, and build the proprietary modules. */
+    /* Older installers lack --kernel-module-type, and build the proprietary modules. */
     if (dl_major(driver->version) >= DL_FIRST_OPEN_BRANCH) {
         bool is_open = dl_takes_open_modules(self->machine, driver->version);
         dl_buf_printf(&line, " --kernel-module-type=%s", is_open ? "open" : "proprietary");
     }
-    /* DKMS would sign with a key of its own, which nobody has enrolled. */
+    /* No DKMS under Secure Boot: it would sign with its own key, which nobody has enrolled. */
     if (kernel->secure_boot) {
         dl_buf_puts(&line, " --module-signing-secret-key=" KEY
                            " --module-signing-public-key=" CERTIFICATE);
@@ -96,7 +96,7 @@ static void add_installer(writer *self)
     add(self, "%s", line.data);
 }
 
-/* Gives the folder, or NULL where the lock has no such archive. */
+/* Adds the commands that unpack an archive. Returns their folder, or NULL if the lock lacks it. */
 static const char *add_unpacking(writer *self, const char *name)
 {
     const dl_artifact *archive = dl_lock_find(self->lock, DL_KIND_DRIVER, name);

@@ -8,7 +8,7 @@
 typedef struct {
     planner *p;
     DL_VEC(selection *) selections;
-    bool *used; /* for each include pattern */
+    bool *used; /* whether each include pattern has matched a file */
 } chooser;
 
 static dl_kind kind_of(const dl_hub_spec *spec)
@@ -16,7 +16,8 @@ static dl_kind kind_of(const dl_hub_spec *spec)
     return spec->is_dataset ? DL_KIND_DATASET : DL_KIND_MODEL;
 }
 
-/* What the earlier lock has of it, unless it is to be upgraded. Else it has no commit. */
+/* The repository as the earlier lock has it. Its commit is NULL if that lock lacks it, or if it is
+ * to be upgraded. */
 static dl_hub_repo earlier_repo(const planner *p, const dl_hub_spec *spec)
 {
     const dl_strs *upgrade = &p->request.upgrade;
@@ -35,7 +36,8 @@ static dl_hub_repo earlier_repo(const planner *p, const dl_hub_spec *spec)
     return (dl_hub_repo){0};
 }
 
-/* Takes over the digests, so that no file is read again. False if the hub's are others. */
+/* Copies the earlier lock's digests, so that no file is read again. Returns false if the hub lacks
+ * a locked file or reports a different digest. */
 static bool adopt_digests(const dl_hub_repo *earlier, dl_hub_repo *repo)
 {
     size_t same = 0;
@@ -56,7 +58,7 @@ static dl_status list_repo(planner *p, selection *chosen, dl_error *err)
     if (earlier.commit) {
         asked.revision = dl_hub_pin(&earlier);
     }
-    /* Offline, the home knows it by the name that it was first asked for. */
+    /* Offline, try the requested revision first: the home cached the listing under that name. */
     dl_hub_repo *repo = &chosen->repo;
     dl_error unknown;
     bool is_known =
@@ -207,8 +209,8 @@ static void lock_selection(planner *p, const selection *chosen)
     }
 }
 
-/* One that was given for several repositories needs to match in only one, and one of the earlier
- * lock's is not a mistake. */
+/* Fails if an include pattern matched no file. A pattern given for several repositories needs to
+ * match in only one, and patterns inherited from the earlier lock are exempt. */
 static dl_status refuse_idle_patterns(const chooser *self, dl_error *err)
 {
     const planner *p = self->p;
@@ -257,8 +259,9 @@ static dl_status choose_repositories(planner *p, dl_error *err)
     return DL_OK;
 }
 
-/* Last, so that what the packages refuse is refused before these are read. */
+/* Runs in the last stage, so that a problem with the packages is reported before models are
+ * read. */
 const dl_chooser dl_model_chooser = {.stages = {[PLAN_FOLLOWING] = choose_repositories},
                                      .finds_digests = true};
-/* The models' chooser takes them along. */
+/* Data sets are chosen by dl_model_chooser. */
 const dl_chooser dl_dataset_chooser = {.finds_digests = true};

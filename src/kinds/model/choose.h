@@ -8,22 +8,23 @@
 typedef struct {
     dl_hub_spec spec;      /* as it was asked for */
     const char *needed_by; /* NULL for one that the request names */
-    bool only_code;        /* another repository loads its Python files */
+    bool only_code;        /* only its Python files are needed, by another repository */
     dl_hub_repo repo;
     dl_hub_files taken;
-    dl_hub_files repeated; /* the weights' other forms */
-    dl_hub_files unwanted; /* by the request's patterns */
+    dl_hub_files repeated; /* left out: the same weights in other formats */
+    dl_hub_files unwanted; /* left out by the request's patterns */
     bool is_read;          /* `taken` has its digests, and what it needs is known */
 } selection;
 
 /* choose_files.c */
-/* Sorts the repository's files into the three lists. `used` has a flag for each of the request's
- * `model_includes`, which is set where it matches. */
+/* Splits the repository's files into `taken`, `repeated` and `unwanted`. `used` has one flag for
+ * each of the request's `model_includes`, and is set for those that match. */
 dl_status select_files(planner *p, selection *chosen, bool *used, dl_error *err);
 /* Refuses a path that a bundle cannot hold, or that clashes with one in `taken`. */
 dl_status check_set_path(dl_arena *arena, dl_map *taken, const char *set, const char *path,
                          dl_error *err);
-/* Litter and Python's bytecode, which dlenv never records. */
+/* True for system litter such as .DS_Store, and for Python's bytecode, which dlenv never
+ * records. */
 bool is_never_carried(const char *path);
 uint64_t size_of_files(const dl_hub_files *files);
 
@@ -34,7 +35,8 @@ typedef struct {
 } repo_need;
 typedef DL_VEC(repo_need) repo_needs;
 
-/* The other repositories that loading it reads. Notes what cannot be carried. */
+/* Lists the other repositories that are needed to load this one. Adds a note to the plan for any
+ * that cannot be carried. */
 dl_status find_needs(planner *p, const selection *chosen, repo_needs *needs, dl_error *err);
 
 /* choose_notes.c */

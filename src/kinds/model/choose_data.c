@@ -2,14 +2,14 @@
 #include "../rows.h"
 #include "choose.h"
 
-/* They mostly wait for the disk. */
+/* The threads mostly wait for the disk. */
 #define THREADS 8
 
 typedef struct {
     dl_store *store;
     const dl_meter *meter;
     dl_artifacts files;
-    dl_strs paths; /* where each is */
+    dl_strs paths; /* the local path of each of `files` */
     char (*digests)[DL_SHA256_HEX];
 } adoption;
 

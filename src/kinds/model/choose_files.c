@@ -35,8 +35,8 @@ dl_status check_set_path(dl_arena *arena, dl_map *taken, const char *set, const 
     return DL_OK;
 }
 
-/* The pattern of "[ORG/NAME:]PATTERN", if it holds for this repository. One that names none holds
- * for those that were asked for. */
+/* Returns the PATTERN of "[ORG/NAME:]PATTERN" if it applies to this repository, or else NULL.
+ * Without ORG/NAME, it applies only to the repositories that the request names. */
 static const char *pattern_for(dl_arena *arena, const selection *chosen, const char *text)
 {
     const char *name = NULL;
@@ -45,7 +45,8 @@ static const char *pattern_for(dl_arena *arena, const selection *chosen, const c
     return holds ? pattern : NULL;
 }
 
-/* One for each text, NULL where that is for another repository. A folder stands for all in it. */
+/* Returns one pattern per text, NULL where the text is for another repository. A pattern that ends
+ * in "/" matches everything in that folder. */
 static dl_strs patterns_for(dl_arena *arena, const selection *chosen, const dl_strs *texts,
                             bool *any)
 {
@@ -83,7 +84,8 @@ static bool leaves_its_folder(const char *path)
     return *plain == '/' || strstr(dl_format(scratch, "/%s/", plain), "/../");
 }
 
-/* They differ in size and quality, and all of them together may be a terabyte. */
+/* Makes the user choose among GGUF variants: they differ in size and quality, and together may be a
+ * terabyte. */
 static dl_status refuse_several_ggufs(planner *p, const selection *chosen, dl_error *err)
 {
     dl_strs choices = dl_weights_gguf_choices(p->arena, &chosen->taken);

@@ -32,7 +32,7 @@ static void read_base(const search *self, const cJSON *config)
     }
 }
 
-/* "MODULE.Class", or "ORG/NAME--MODULE.Class". */
+/* Handles a class reference: "MODULE.Class", or "ORG/NAME--MODULE.Class" in another repository. */
 static void read_class(const search *self, const char *reference)
 {
     DL_SCRATCH(scratch);
@@ -51,7 +51,7 @@ static void read_class(const search *self, const char *reference)
     }
 }
 
-/* A tokenizer has a list of classes, in which one may be null. */
+/* Recursive, since a tokenizer's entry is a list of classes, one of which may be null. */
 static void read_auto_map(const search *self, const cJSON *value)
 {
     const cJSON *inner = NULL;
@@ -67,7 +67,7 @@ static dl_status read_config(const search *self, const dl_hub_file *file, dl_err
 {
     DL_SCRATCH(scratch);
     const dl_hub_repo *repo = &self->chosen->repo;
-    /* As an artifact, so that the store has it for the bundle and for a plan offline. */
+    /* Fetch it as an artifact, so that the store has it for the bundle and for offline planning. */
     dl_artifact artifact = {.kind = DL_KIND_MODEL,
                             .source = repo->spec.source,
                             .file = dl_path_join(scratch, repo->spec.name, file->path),
@@ -84,7 +84,7 @@ static dl_status read_config(const search *self, const dl_hub_file *file, dl_err
     if (!strstr(text, "\"auto_map\"") && !strstr(text, "\"base_model_name_or_path\"")) {
         return DL_OK;
     }
-    /* Python writes these for numbers that JSON lacks. */
+    /* Python writes Infinity and NaN, which are not valid JSON. */
     text = dl_replace(scratch, dl_replace(scratch, text, " Infinity", " 0"), " NaN", " 0");
     if (dl_json_parse(scratch, text, file->path, &config, &malformed) != DL_OK) {
         plan_note(self->p, "%s is not valid JSON, so what it needs is unknown", artifact.file);

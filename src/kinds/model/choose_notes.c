@@ -1,4 +1,4 @@
-/* What the user must know of a model before the transfer. */
+/* The notes that a user should read about a model before transferring it. */
 #include "choose.h"
 
 #define MOST_NAMED 5
@@ -69,7 +69,7 @@ static void note_weights(planner *p, const selection *chosen)
         plan_note(p, "%s has pickles, which can run code when they are loaded: %s", name,
                   describe(p->arena, &pickles));
     }
-    /* Only one form is loaded at a time. */
+    /* Only one format of the weights is loaded at a time, so take the largest. */
     uint64_t weights = 0;
     for (dl_weights_form form = 0; form < DL_NO_WEIGHTS; form++) {
         weights = DL_MAX(weights, sizes[form]);

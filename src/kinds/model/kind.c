@@ -3,7 +3,7 @@
 
 #define WORD "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
 #define LONGEST_NAME 96
-/* These leave room for the set's own folder, and for the name that a file is staged under. */
+/* These limits leave room for the set's own folder, and for a file's name while it is staged. */
 #define LONGEST_PART 240
 #define LONGEST_PATH 768
 #define MOST_PARTS 56
@@ -31,7 +31,7 @@ bool dl_is_data_name(const char *name)
            !dl_file_name_fault(name);
 }
 
-/* The cache writes "--" for the "/". */
+/* A name cannot contain "--", which stands for "/" in the cache's folder names. */
 bool dl_is_repository_name(const char *name)
 {
     DL_SCRATCH(scratch);
@@ -101,7 +101,7 @@ const char *dl_set_clash(dl_arena *arena, dl_map *taken, const char *path)
         return other;
     }
     dl_map_put(arena, taken, folded, path);
-    /* A folder stands for itself, as the first path spelt it, with a final "/". */
+    /* Record each parent folder too, as the first path spelt it and with a final "/". */
     for (size_t end = strlen(path); end-- > 0;) {
         if (path[end] != '/') {
             continue;

@@ -1,14 +1,16 @@
-/* models/, which is laid out as huggingface_hub's cache is, and data/. Each file is a part. */
+/* Installs models/, which has the layout of huggingface_hub's cache, and data/. Each file is a
+ * part. */
 #include "../rows.h"
 #include "dlenv/install/job.h"
 
 typedef struct {
     part *part;
-    const char *path;     /* below the prefix */
-    const dl_entry *twin; /* a file of the prefix with its bytes, which is about to go; or NULL */
+    const char *path; /* below the prefix */
+    /* An old file with the same bytes that is about to be removed, and can be reused; or NULL. */
+    const dl_entry *twin;
 } wanted_file;
 
-/* A file that tells the commit of a branch or tag. */
+/* A file in refs/, which holds the commit of a branch or tag. */
 typedef struct {
     const char *path, *commit;
 } ref;
@@ -37,7 +39,7 @@ static dl_status choose_other_disk(job *owner, dl_error *err)
     if (!dir) {
         return DL_OK;
     }
-    /* The files belong to the prefix that this one was copied from. */
+    /* In a copied prefix, the files in --models-dir still belong to the original. */
     if (before && owner->moved && dl_is_prefix(owner->old.record.dir)) {
         if (owner->uninstalls) {
             return DL_OK;
@@ -51,7 +53,7 @@ static dl_status choose_other_disk(job *owner, dl_error *err)
         dl_error_set(err, DL_EUSAGE, "--models-dir %s is in a prefix or in the bundle", dir);
         return dl_hint(err, "give it a folder of its own");
     }
-    /* The journal covers one folder outside the prefix. */
+    /* The journal can cover only one folder outside the prefix. */
     if (owner->options->cuda_home || owner->old.record.cuda_home) {
         dl_error_set(err, DL_EUSAGE, "--models-dir cannot be combined with --cuda-home");
         return dl_hint(err, "put the whole --prefix on the larger disk instead");
@@ -88,7 +90,7 @@ static area *area_of(const placer *self, const dl_file_set *set)
     return self->models;
 }
 
-/* Code that names no revision gets the locked one, whichever that is. */
+/* refs/main always names the locked commit, so that code which names no revision gets it. */
 static void add_refs(placer *self, const char *folder, const char *revision, const char *commit)
 {
     dl_arena *arena = self->job->arena;
@@ -110,7 +112,7 @@ static void add_set(placer *self, const dl_file_set *set)
     DL_EACH (file, &set->files) {
         DL_SCRATCH(scratch);
         const char *path = dl_path_join(owner->arena, folder, dl_set_path(file));
-        /* Many files may have the same bytes, so the tag stands for the place too. */
+        /* Many files may have the same bytes, so the tag covers the path and mode too. */
         const char *key = dl_format(scratch, "%s %d %s", file->sha256, file->executable, path);
         part *added = job_add_part(
             owner, (part){file, area_of(self, set), PACKED_FILE, .growth = 10,
@@ -136,7 +138,8 @@ static bool is_ours(const dl_entry *entry)
                                          dl_path_below(DL_DATA_FOLDER, entry->path));
 }
 
-/* A new commit is a new folder, and an update leaves out the files that the old one has. */
+/* Finds files whose bytes the prefix already has. A new commit gets a new folder, but an update
+ * bundle omits the files that the old commit's folder holds. */
 static void find_spares(placer *self)
 {
     DL_SCRATCH(scratch);
@@ -158,7 +161,7 @@ static void find_spares(placer *self)
             continue;
         }
         file->part->spare = old->path;
-        /* Only one file may take it over, or an edit of that would change another. */
+        /* Only one new file may hard-link to the old one, or editing one would change the other. */
         if (!dl_map_get(&taken, old->path) && old->executable == file->part->artifact->executable) {
             dl_map_put(scratch, &taken, old->path, file);
             file->twin = old;
@@ -308,7 +311,7 @@ static dl_status place(void *state, dl_error *err)
     }
     for (size_t i = 0; self->models->changes && i < self->refs.len; i++) {
         const ref *each = &self->refs.items[i];
-        /* Without a newline, which the client would take for a part of the commit. */
+        /* No trailing newline: the client would read it as part of the commit. */
         dl_entry entry = {.path = each->path, .kind = DL_REGULAR, .size = strlen(each->commit)};
         DL_TRY(job_place(self->job, (placement){entry, .bytes = each->commit}, err));
     }

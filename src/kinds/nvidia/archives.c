@@ -24,8 +24,9 @@ static size_t wrapper_length(const dl_entries *entries)
     return strlen(top) + 1;
 }
 
-/* Up to 2.2, cuTENSOR has a folder in lib/ for each CUDA: 11, 11.0, 12. Gives the path without that
- * folder, or NULL for another CUDA's file. On Windows, some products keep their DLLs in lib/. */
+/* Returns a product file's path in the toolkit. Up to 2.2, cuTENSOR has a folder in lib/ for each
+ * CUDA (11, 11.0, 12): that folder is dropped from the path, and another CUDA's file yields NULL.
+ * On Windows, some products keep their DLLs in lib/. */
 static const char *product_path(dl_arena *arena, const dl_artifact *product, const char *path)
 {
     const char *below = dl_path_below("lib", path);
@@ -45,7 +46,7 @@ static const char *product_path(dl_arena *arena, const dl_artifact *product, con
     return path;
 }
 
-/* Below the toolkit, or NULL for nowhere. */
+/* The member's path in the toolkit, or NULL if it is not installed. */
 static const char *destination(const nvidia *self, const part *owner, const dl_entry *entry,
                                const char *path)
 {
@@ -61,7 +62,7 @@ static const char *destination(const nvidia *self, const part *owner, const dl_e
     }
     const char *rest = strchr(path, '/');
     if (!rest && (dl_eq(path, "lib") || dl_eq(path, "lib64"))) {
-        return NULL; /* a link from one to the other, which the toolkit gets anyway */
+        return NULL; /* a link between lib and lib64, which the toolkit gets anyway */
     }
     if (!rest && entry->kind == DL_REGULAR && (cudnn || is_product || dl_starts(path, "LICENSE"))) {
         if (cuda_home) {
@@ -70,7 +71,8 @@ static const char *destination(const nvidia *self, const part *owner, const dl_e
         return dl_format(arena, LICENSES "/%s/%s", owner->artifact->name, path);
     }
     if (dl_host_os() == DL_WINDOWS && cudnn && dl_ends(path, ".lib")) {
-        return dl_path_join(arena, "lib/x64", dl_path_name(path)); /* 8.3 and 8.4: lib/ */
+        /* cuDNN 8.3 and 8.4 keep these in lib/. */
+        return dl_path_join(arena, "lib/x64", dl_path_name(path));
     }
     if (dl_host_os() == DL_LINUX && (dl_starts(path, "lib/") || dl_starts(path, "lib64/"))) {
         /* nvcc looks in lib64/. */
@@ -83,7 +85,7 @@ static const char *destination(const nvidia *self, const part *owner, const dl_e
 static dl_status place_member(const nvidia *self, const part *archive, const dl_entry *member,
                               const char *path, dl_error *err)
 {
-    /* The link has moved, and its archive's top folder no longer counts as inside. */
+    /* Check the link again: without the archive's top folder, it may now lead outside. */
     const char *fault = NULL;
     if (member->kind == DL_SYMLINK) {
         fault = dl_link_fault(path, member->target);
@@ -93,7 +95,7 @@ static dl_status place_member(const nvidia *self, const part *archive, const dl_
                      archive->artifact->file, path, fault);
         return dl_hint(err, "nothing of it was installed; get this file from its publisher");
     }
-    /* Small files are the ones that people edit, so each prefix has its own. */
+    /* Only large files are shared: small ones are those that people edit. */
     bool large = member->size >= DL_LARGE_FILE;
     placement next = {*member, archive, member, .shareable = large && !self->area->elsewhere,
                       .read_only = large};

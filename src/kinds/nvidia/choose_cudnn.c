@@ -8,7 +8,7 @@ static fit judge_archive(const planner *p, const dl_catalog_file *file, bool wit
     fit result = fit_judge(p->arena, p->catalog, p->target, &needs);
     fit_glibc_rules(p, "cudnn", file->version, &result);
     if (with_cuda) {
-        /* "12" stands for all of 12.x, so only the driver can be judged. */
+        /* A build for CUDA "12" covers all of 12.x, so check only the driver, not the GPUs. */
         dl_target driver_only = *p->target;
         driver_only.gpus.len = 0;
         fit cuda = fit_judge(p->arena, p->catalog, &driver_only, &(gpu_needs){.cuda = file->with});
@@ -20,15 +20,15 @@ static fit judge_archive(const planner *p, const dl_catalog_file *file, bool wit
     return result;
 }
 
-/* A framework takes its own cuDNN or a later one of that major version, and is safest with its
- * own: both may end up on the library path. */
+/* A framework accepts the cuDNN that it was built with, or a later one of that major version. The
+ * exact version is safest, since both copies may end up on the library path. */
 static bool serves_wheels(const planner *p, const dl_catalog_file *file)
 {
     return p->wheel_cudnn && dl_major(file->version) == dl_major(p->wheel_cudnn) &&
            dl_compare_dotted(file->version, p->wheel_cudnn) >= 0;
 }
 
-/* With no GPU known, it should serve whichever the toolkit does. */
+/* Unless every GPU is known, cuDNN should support GPUs as old as the toolkit does. */
 static bool covers_toolkit(const planner *p, const dl_catalog_file *file, const char *cuda)
 {
     const dl_release *release = cuda ? dl_catalog_release(p->catalog, cuda) : NULL;
@@ -107,7 +107,7 @@ static dl_status plan_cudnn(planner *p, const char *cuda, dl_error *err)
     if (wanted && fields.len >= 3 && !choose(p, &files, wanted, NULL, false)) {
         fields.len = 3;
         DL_TRY(manifest_look_up(p, "cudnn", dl_join(p->arena, &fields, "."), &listed, err));
-        /* The manifest's name is the release; its files add a build number. */
+        /* A manifest is named by the three-part release; its files' versions add a build number. */
         bool by_release = dl_split(p->arena, wanted, '.').len == 3;
         if (choose(p, &listed, by_release ? NULL : wanted, NULL, false)) {
             files = listed;
@@ -148,7 +148,7 @@ static dl_status choose_named(planner *p, dl_error *err)
     return plan_cudnn(p, request->cuda, err);
 }
 
-/* A toolkit gets a cuDNN unasked. */
+/* A toolkit gets a cuDNN by default. */
 static dl_status choose_following(planner *p, dl_error *err)
 {
     const dl_plan_request *request = &p->request;

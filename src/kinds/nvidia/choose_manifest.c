@@ -1,4 +1,4 @@
-/* The files of a release that the catalog lacks. */
+/* Looks up the files of a release that the catalog lacks in NVIDIA's manifest. */
 #include "dlenv/plan/planner.h"
 
 dl_status manifest_look_up(planner *p, const char *product, const char *version,

@@ -3,7 +3,7 @@
 #include "dlenv/plan/planner.h"
 
 #define MOST_PRODUCTS 32
-/* Of a product's releases, newest first. */
+/* How many of a product's releases are tried, newest first. */
 #define MOST_TRIED 40
 
 typedef struct {
@@ -82,7 +82,7 @@ static bool keep_pinned(planner *p, const product *wanted, const char *major)
     return kept.len > 0;
 }
 
-/* Those that the request admits, oldest first. A whole version needs no listing. */
+/* Lists the releases that match the request, oldest first. A full version needs no listing. */
 static dl_status list_releases(planner *p, const product *wanted, dl_strs *releases, dl_error *err)
 {
     dl_strs fields = dl_split(p->arena, dl_or(wanted->version, ""), '.');
@@ -123,8 +123,8 @@ typedef struct {
     bool has_files;
 } offers;
 
-/* A file that names no CUDA may be for any one. So it is not taken unasked where later releases
- * name theirs, and have dropped this one. */
+/* Selects a release's files for this CUDA major. A file that names no CUDA might be for any, so it
+ * is skipped when this release or a later one names CUDAs and this release has no file for ours. */
 static dl_catalog_file_list files_for(planner *p, const product *wanted,
                                       const dl_catalog_file_list *files, const char *major,
                                       offers *seen)

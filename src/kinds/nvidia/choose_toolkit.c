@@ -62,8 +62,8 @@ static bool is_fully_supported(const planner *p, const char *version)
     return !p->target->driver || (needed && dl_compare_dotted(p->target->driver, needed) >= 0);
 }
 
-/* Higher is better: one that runs, that was locked, that the driver supports in full, and whose
- * files have digests at hand. */
+/* Higher is better. In order: the release has files, runs on the target, was locked before, is
+ * fully supported by the driver, has components, and has digests in the catalog. */
 static dl_status rank_release(planner *p, const offer *known, const char *version, unsigned *rank,
                               dl_error *err)
 {
@@ -83,7 +83,7 @@ static dl_status rank_release(planner *p, const offer *known, const char *versio
     return DL_OK;
 }
 
-/* A full version needs no row in the catalog: its manifest can be asked for. */
+/* A full version need not be in the catalog, since its manifest can be downloaded. */
 static dl_status choose_release(planner *p, const offer *known, const char *wanted,
                                 const char **version, dl_error *err)
 {
@@ -105,7 +105,7 @@ static dl_status choose_release(planner *p, const offer *known, const char *want
     return dl_unknown_version("CUDA", wanted, &known->releases, err);
 }
 
-/* The same release under a newer driver, else the nearest release that runs. */
+/* Hints at a way out of a refusal: a newer driver, or the nearest release that runs. */
 static dl_status advise(planner *p, const char *version, const fit *refused, dl_error *err)
 {
     const char *line = dl_major_minor(p->arena, version), *other = NULL;
@@ -127,7 +127,7 @@ static dl_status advise(planner *p, const char *version, const fit *refused, dl_
         dl_buf_printf(&hint, "update the driver to %s or later; ", refused->min_driver);
     }
     const char *lead = old_driver ? "with this one, " : "";
-    /* --cuda would change only a recipe's toolkit, and leave its wheels as unfit as before. */
+    /* With a recipe, do not suggest --cuda: it changes only the toolkit, not the unfit wheels. */
     if (other && !dl_eq(other, line) && p->request.recipe && p->request.recipe->requirements) {
         dl_buf_printf(&hint,
                       "%stake a recipe for CUDA %s (`dlenv list recipes`) with --os %s, or name "
@@ -221,7 +221,8 @@ static dl_status plan_toolkit(planner *p, const char *cuda, dl_error *err)
     }
     bool is_known = dl_strs_has(&known.releases, version);
     bool carried = !dl_eq(p->request.toolkit, "none");
-    /* What does not exist is bad input before it is a bad fit; what does needs no network. */
+    /* Look an unknown version up before judging it, so that one which does not exist is reported as
+     * bad input. A known version is judged first, which needs no network. */
     if (carried && !is_known) {
         DL_TRY(add_files(p, &known, version, err));
         plan_note(p, "CUDA %s is not in the catalog, and was planned from its manifest", version);

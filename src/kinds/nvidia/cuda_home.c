@@ -1,5 +1,6 @@
-/* cuDNN in a toolkit that is not dlenv's. Every cuDNN file there goes out before any comes in, so
- * no two versions mix; those that were not dlenv's wait in the toolkit's .dlenv for uninstall. */
+/* Installs cuDNN in a toolkit that is not dlenv's. Every cuDNN file there is removed before any is
+ * added, so that two versions never mix. Files that were not dlenv's are kept in the toolkit's
+ * .dlenv, for an uninstall to restore. */
 #include "dlenv/target/probe.h"
 #include "place.h"
 
@@ -85,12 +86,12 @@ static bool is_cudnn_file(const char *name)
     for (size_t i = 0; i < DL_COUNT(patterns); i++) {
         found = found || dl_glob(patterns[i], name);
     }
-    return found && !dl_starts(name, "cudnn_frontend"); /* a product of its own */
+    return found && !dl_starts(name, "cudnn_frontend"); /* cudnn_frontend is a separate product */
 }
 
 static dl_status find_cudnn_files(const job *self, dl_strs *paths, dl_error *err)
 {
-    /* Where one of these is a link to another, the first name is the one that dlenv records. */
+    /* If one of these folders links to another, dlenv records the name that is listed first. */
     static const char *const folders[] = {"include", "lib64", "lib", "lib/x64", "bin", "bin/x64"};
     dl_strs seen = {0};
     for (size_t i = 0; i < DL_COUNT(folders); i++) {
@@ -185,7 +186,8 @@ static dl_status clear(job *self, const placement_list *layout, const dl_tree *r
     return set_aside(self, &foreign, err);
 }
 
-/* Queues the move of one name from below `from`, and says whether it is new to the toolkit. */
+/* Queues the move of FROM/PATH into the toolkit. Sets `added`, unless it is a folder that the
+ * toolkit already has. */
 static dl_status bring_in(job *self, const char *from, const char *path, dl_file_kind kind,
                           bool *added, dl_error *err)
 {
@@ -257,7 +259,7 @@ dl_status install_in_cuda_home(void *state, dl_error *err)
     const nvidia *kind = state;
     job *self = kind->job;
     placement_list layout = {0};
-    DL_TRY(check_owner(self, err)); /* again, now that the toolkit is claimed */
+    DL_TRY(check_owner(self, err)); /* again, now that the toolkit is locked */
     DL_EACH (each, &self->layout) {
         if (dl_path_below(CUDA_AREA, (*each)->entry.path)) {
             DL_PUSH(self->arena, &layout, *each);

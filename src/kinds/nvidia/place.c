@@ -9,8 +9,7 @@ static dl_status choose_cuda_home(job *self, dl_error *err)
 {
     const char *given = self->options->cuda_home;
     const char *before = self->old.record.cuda_home;
-    /* Resolved, since /usr/local/cuda is a link that may lead elsewhere by the time of uninstall.
-     */
+    /* Resolve links: /usr/local/cuda may point elsewhere by the time of an uninstall. */
     const char *home = given ? dl_path_real(self->arena, given) : before;
     if ((given || before) && !(home && dl_is_dir(home)) && !self->uninstalls) {
         dl_error_set(err, DL_EUSAGE, "the toolkit %s is not a folder", dl_or(given, before));
@@ -134,7 +133,9 @@ static dl_status choose(void *state, dl_error *err)
     return DL_OK;
 }
 
-/* A listing that began as format 1 gives a path to each archive that has it, whatever its bytes. */
+/* Whether the part shares a file with a part that is being removed. The file may then have the
+ * wrong bytes: a listing that began as format 1 tags a path with every archive that has it,
+ * whatever its contents. */
 static bool shares_with_one_that_leaves(const nvidia *self, const part *each)
 {
     DL_SCRATCH(scratch);
@@ -172,7 +173,8 @@ static dl_status plan(void *state, dl_error *err)
 {
     nvidia *self = state;
     job *owner = self->job;
-    /* A runfile's links lead cuDNN's files to targets/, where they must not stay without it. */
+    /* A runfile's symlinks put cuDNN's files in targets/. Without the runfile, cuDNN must be placed
+     * again. */
     bool loses_links = !self->runfile && dl_entries_find(&owner->old_files, CUDA_AREA "/targets") &&
                        dl_entries_find(&owner->old_files, CUDA_AREA "/include") &&
                        dl_entries_find(&owner->old_files, CUDA_AREA "/include")->kind == DL_SYMLINK;
@@ -180,7 +182,8 @@ static dl_status plan(void *state, dl_error *err)
         (*each)->installed &= !(loses_links && dl_is_cudnn((*each)->artifact));
         (*each)->in_doubt = shares_with_one_that_leaves(self, *each);
     }
-    /* A --cuda-home names the prefix whose cuDNN it has, and a runfile's files name their own. */
+    /* After a move, update what embeds the prefix's path: the owner file in a --cuda-home, and a
+     * runfile's text files. */
     self->area->changes = owner->moved && (self->area->elsewhere || self->runfile);
     plan_windows_toolkit(self);
     if (owner->uninstalls && self->area->elsewhere && dl_is_dir(self->area->elsewhere)) {

@@ -35,7 +35,8 @@ static dl_status relocate_text(const char *path, const dl_stat *info, const char
     return dl_set_mode(path, true, info->executable, err);
 }
 
-/* The installer writes its destination into pkg-config files and scripts, and may link to it. */
+/* Replaces the staging path with the final one: the installer writes its destination into
+ * pkg-config files and scripts, and may make absolute links to it. */
 static dl_status relocate(const job *self, const char *stage, dl_error *err)
 {
     DL_SCRATCH(scratch);
@@ -54,12 +55,12 @@ static dl_status relocate(const job *self, const char *stage, dl_error *err)
     return DL_OK;
 }
 
-/* Run as root, the installer also points the system's link and the loader at its destination. That
- * is a folder which will be gone, so these are noted before it runs, and put back after. */
+/* Run as root, the installer also points /usr/local/cuda and ld.so.conf.d at its destination, which
+ * is a temporary folder. So their state is saved before it runs, and restored after. */
 typedef struct {
-    const char *link, *target; /* the target is NULL where there is no link */
+    const char *link, *target; /* `target` is NULL if the link does not exist */
     const char *loader_dir;
-    dl_map loader_files; /* path to text */
+    dl_map loader_files; /* maps a path to its text */
 } system_state;
 
 static const char *link_target(dl_arena *arena, const char *path)
@@ -148,7 +149,8 @@ dl_status run_runfile(job *self, part *runfile, dl_error *err)
     const char *stage = dl_path_join(arena, dl_journal_stage(self->journal, self->dir), "cuda");
     const char *file = NULL;
     const char *scratch = NULL;
-    /* With DISPLAY it opens a terminal, and with SUDO_USER it writes to that user's home. */
+    /* Unset DISPLAY, or the installer opens a terminal; and SUDO_USER, or it writes to that user's
+     * home. */
     dl_command command = {.env = DL_STRS(arena, "LANG=C", "DISPLAY", "SUDO_USER")};
     DL_TRY(job_installer_path(self, runfile, &file, err));
     DL_TRY(job_add_scratch(self, &command, &scratch, err));

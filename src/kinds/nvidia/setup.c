@@ -1,4 +1,4 @@
-/* NVIDIA's installer for Windows, and the toolkits that it has left. */
+/* Runs NVIDIA's installer for Windows, and finds the toolkits that it has installed. */
 #include "dlenv/target/probe.h"
 #include "place.h"
 
@@ -20,14 +20,15 @@ const char *find_windows_toolkit(const job *self, const part *setup)
         const char *name = dl_format(arena, "CUDA_PATH_V%s", dl_replace(arena, release, ".", "_"));
         DL_PUSH(arena, &places, dl_getenv(arena, name));
     }
-    if (release && programs) { /* setup's variables reach only processes that start after it */
+    if (release && programs) { /* the installer's variables reach only processes started later */
         DL_PUSH(arena, &places,
                 dl_format(arena, "%s/NVIDIA GPU Computing Toolkit/CUDA/v%s", programs, release));
     }
     DL_EACH (place, &places) {
         const char *path = *place ? dl_path_absolute(arena, *place) : NULL;
         dl_toolkit found = {0};
-        /* An active prefix sets CUDA_PATH too, and may be uninstalled at any time. */
+        /* Skip a toolkit in a prefix: an active one sets CUDA_PATH too, and may be uninstalled at
+         * any time. */
         if (!path || !dl_is_dir(dl_path_join(arena, path, "bin")) ||
             dl_is_prefix(dl_path_parent(arena, path))) {
             continue;
@@ -63,7 +64,7 @@ dl_status run_setup(job *self, const part *setup, dl_error *err)
     dl_command command = {.argv = DL_STRS(self->arena, file, "-s", "-n")};
     size_t switches = command.argv.len;
     add_packages(self->arena, dl_or(release, "0"), &command.argv);
-    if (command.argv.len == switches) { /* with none named, it would install its driver */
+    if (command.argv.len == switches) { /* given no packages, setup would install its driver too */
         dl_error_set(err, DL_EUSAGE, "dlenv does not know the parts of %s", name);
         return dl_hint(err, "run it by hand, then install again with --cuda-home");
     }

@@ -34,7 +34,8 @@ const char *dl_python_manual_step(dl_arena *arena, const dl_lock *lock, const dl
     return dl_format(arena, "bash Installers/%s -b -p PYTHON_DIR", artifact->file);
 }
 
-/* conda's installers stop at these. On Windows, only Anaconda's own take a space. */
+/* conda's installers refuse a path with these characters. On Windows, Anaconda's own accept a
+ * space, and Miniforge's does not. */
 const char *dl_python_refused_in_path(const dl_artifact *artifact, dl_os os)
 {
     if (os != DL_WINDOWS) {

@@ -1,5 +1,5 @@
-/* python/, from conda's installer. It writes its folder's name into what it installs, so it runs in
- * place, and what it made is recorded afterwards. */
+/* Installs python/ with conda's installer. The installer embeds the folder's path in its files, so
+ * it runs in the final folder, and its files are recorded afterwards. */
 #include "../rows.h"
 #include "dlenv/install/job.h"
 
@@ -34,7 +34,7 @@ static dl_status choose(void *state, dl_error *err)
             DL_PUSH(owner->arena, &owner->record.unpacked, artifact->sha256);
         }
     }
-    /* Format 1 did not tag them. */
+    /* Format 1 listings did not tag the installer's files. */
     DL_EACH (entry, &owner->old_files) {
         if (self->installer && !entry->tag && dl_path_below(PYTHON_AREA, entry->path) &&
             entry->kind != DL_DIRECTORY && self->installer->installed) {
@@ -45,7 +45,7 @@ static dl_status choose(void *state, dl_error *err)
     return DL_OK;
 }
 
-/* conda itself changes and removes files here, so only a repair goes by them. */
+/* conda itself changes and removes files in python/, so only a repair reinstalls for damage. */
 static dl_status plan(void *state, dl_error *err)
 {
     (void)err;
@@ -96,7 +96,7 @@ static dl_status run_installer(const job *self, const part *installer, dl_error 
         command.raw_tail = dl_format(arena, "/D=%s", to);
     } else {
         command.argv = DL_STRS(arena, "bash", file, "-b", "-p", to);
-        /* It lists itself in ~/.conda, and reads ~/.condarc. */
+        /* The installer registers itself in ~/.conda, and reads ~/.condarc. */
         DL_PUSH(arena, &command.env, dl_format(arena, "HOME=%s", scratch));
     }
     DL_TRY(job_run(self, command, (program_notes){.title = installer->artifact->file}, err));

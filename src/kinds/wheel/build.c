@@ -10,7 +10,8 @@ static bool needs_nvcc(const dl_artifact *source)
     return dl_eq(source->install->compiler, "nvcc");
 }
 
-/* "8.0;9.0", or "" where the lock names no GPU: torch then takes those of this machine. */
+/* The lock's GPU capabilities, as "8.0;9.0". If it names none this is "", and torch then builds for
+ * this machine's GPUs. */
 static const char *gpu_list(const job *owner)
 {
     dl_strs capabilities = {0};
@@ -62,7 +63,8 @@ void plan_builds(venv *self)
         if (!is_due || built->area->frozen) {
             continue;
         }
-        /* Its binaries go into the source tree, so the two are placed together. */
+        /* An editable build's binaries go into its source tree, so both are placed again
+         * together. */
         if (tree) {
             built->installed = tree->installed = false;
         }
@@ -80,7 +82,8 @@ void plan_builds(venv *self)
     }
 }
 
-/* The carried toolkit, else one of this machine's that is for torch's CUDA. NULL with neither. */
+/* The toolkit to build with: the carried one, else one on this machine for torch's CUDA major
+ * version. NULL if there is neither. */
 static const char *find_toolkit(const job *owner)
 {
     const char *carried = owner->future.toolkit;
@@ -109,7 +112,7 @@ static dl_status check_tools(const venv *self, const dl_artifact *source, dl_err
     bool is_condas =
         dl_lock_conda(owner->lock, "python") && dl_path_below(owner->dir, self->python.path);
     const char *version = is_condas ? NULL : self->python.version;
-    if (version) { /* else it is the carried one, which has its headers */
+    if (version) { /* a carried Python always has its headers */
         DL_PUSH(owner->arena, &pythons, self->python);
     }
     dl_strs tools = dl_probe_build_tools(owner->arena, &pythons);
@@ -154,7 +157,7 @@ dl_status check_builds(venv *self, dl_error *err)
             if (!built->installed) {
                 return dl_fail(err, DL_EUSAGE, "the lock lacks a build wheel of %s", source->name);
             }
-            built->is_read = false; /* what the user deleted does not hold an update up */
+            built->is_read = false; /* files that the user deleted must not block an update */
         }
         if (!built->is_read) {
             continue;
@@ -192,7 +195,7 @@ static dl_builder new_builder(const venv *self, const dl_artifact *source)
     /* The source came without its git history. */
     DL_PUSH(arena, &builder.variables,
             dl_format(arena, "SETUPTOOLS_SCM_PRETEND_VERSION=%s", source->version));
-    if (self->in_conda) { /* conda's compilers are named by the variables of their activation */
+    if (self->in_conda) { /* conda's compilers are found through variables that activation sets */
         dl_prefix prefix = job_future(owner);
         dl_environment environment = dl_prefix_environment(arena, &prefix, false);
         dl_strs changes = dl_environment_changes(arena, &environment);
@@ -205,7 +208,8 @@ static dl_builder new_builder(const venv *self, const dl_artifact *source)
     builder.toolkit = needs_nvcc(source) ? find_toolkit(owner) : NULL;
     if (builder.toolkit) {
         DL_PUSH(arena, &builder.programs, dl_path_join(arena, builder.toolkit, "bin"));
-        /* Setups that see no GPU, as on a cluster's login node, would leave the kernels out. */
+        /* Otherwise a setup.py that sees no GPU, as on a login node, would leave the kernels
+         * out. */
         DL_PUSH(arena, &builder.variables, "FORCE_CUDA=1");
     }
     if (builder.toolkit && *gpu_list(owner)) {
@@ -240,14 +244,15 @@ static dl_status place_generated(venv *self, const dl_builder *builder, const dl
     return DL_OK;
 }
 
-/* Planning saw the metadata on another machine, and perhaps beside a stand-in for torch. */
+/* The built wheel may require more than the lock has: planning read the metadata on another
+ * machine, and perhaps with a mock torch. */
 static void warn_of_unlocked_needs(const venv *self, const dl_artifact *source, const char *wheel)
 {
     const job *owner = self->job;
     char *text = NULL;
     dl_metadata metadata;
     dl_python python;
-    dl_error ignored; /* installing it reports a wheel that cannot be read */
+    dl_error ignored; /* place_wheel reports a wheel that cannot be read */
     if (dl_zip_read_member(owner->arena, wheel, "*.dist-info/METADATA", 16 * DL_MIB, &text, NULL,
                            &ignored) != DL_OK ||
         !text || dl_metadata_parse(owner->arena, text, &metadata, &ignored) != DL_OK ||

@@ -1,4 +1,4 @@
-/* Choosing the cu tag: in what order to try the builds of torch, and which one wins. */
+/* Chooses the cu tag: the order in which to try torch's builds, and which one wins. */
 #include "choose.h"
 #include "../rows.h"
 
@@ -6,11 +6,11 @@
 
 typedef struct {
     const char *tag;   /* NULL for PyPI's unlabelled wheels */
-    bool listed;       /* it has a version that the request admits */
-    bool usable;       /* and one of those may run */
-    dl_version newest; /* of those, or what the attempt gave */
-    const char *cuda;  /* of that one, where known */
-    const char *why;   /* the refusal of its newest version, with that wheel's name */
+    bool listed;       /* the tag has a version that the request admits */
+    bool usable;       /* at least one such version may run on the target */
+    dl_version newest; /* the newest such version, or the one that the attempt resolved */
+    const char *cuda;  /* the CUDA of `newest`, if known */
+    const char *why;   /* why its newest version is refused, with that wheel's name */
 } attempt;
 
 typedef struct {
@@ -121,7 +121,8 @@ static bool is_fully_supported(const planner *p, const char *cuda)
     return full && dl_compare_dotted(p->target->driver, full) >= 0;
 }
 
-/* Whether the build needs no newer driver than CUDA 12 does, and gives up no GPU for that. */
+/* Whether the build is for CUDA 12, which most drivers run, and loses no GPU family that the
+ * `usual` build supports. */
 static bool runs_on_most_drivers(const wheel_search *s, const char *cuda, const dl_build *usual)
 {
     const planner *p = s->p;
@@ -158,8 +159,8 @@ static bool is_on_request(const wheel_search *s, const char *tag)
     return false;
 }
 
-/* Among builds of one version, higher is better. A known driver favours those that it supports in
- * full. An unknown one favours those that most drivers run, and then PyTorch's own default. */
+/* Ranks the builds of one version; higher is better. With a known driver, builds that it fully
+ * supports come first. Otherwise those that most drivers run do, and then PyTorch's own default. */
 static unsigned rank_build(const wheel_search *s, const attempt *a)
 {
     const planner *p = s->p;
@@ -183,7 +184,7 @@ static bool is_better_build(const wheel_search *s, const attempt *a, const attem
     if (order == 0) {
         return a->tag && !b->tag;
     }
-    /* Of those above what the driver supports in full, the nearest. */
+    /* Among builds newer than the driver fully supports, prefer the oldest CUDA. */
     if (s->p->target->driver && !is_fully_supported(s->p, a->cuda)) {
         return order < 0;
     }
@@ -205,7 +206,7 @@ static bool is_better(const wheel_search *s, const attempt *a, const attempt *b)
     return is_better_build(s, a, b);
 }
 
-/* Takes the best attempt out of the contest. */
+/* Removes the best remaining attempt from the list, and returns it. */
 static attempt take_next(tag_search *v)
 {
     attempt *best = &v->attempts.items[0];
@@ -224,7 +225,7 @@ static bool is_dead_end(dl_status status)
     return status == DL_ENOFIT || status == DL_EUSAGE;
 }
 
-/* `err` is that of the first attempt. */
+/* Adds to `err`, which holds the first attempt's error, why the other builds failed. */
 static dl_status explain(tag_search *v, dl_error *err)
 {
     if (v->found.gap && (err->status == DL_ENOFIT || !v->found.wheels.len)) {
@@ -248,13 +249,14 @@ static dl_status explain(tag_search *v, dl_error *err)
     return dl_failure(err->status);
 }
 
-/* An attempt may end on an older version than it promised, so the next can still beat it. */
+/* Tries the tags, best first. An attempt may resolve to an older version than its newest, so the
+ * search goes on while the next could still beat it. */
 static dl_status try_attempts(tag_search *v, dl_resolution *resolution, dl_error *err)
 {
     wheel_search *s = v->s;
     attempt best = {0};
     dl_error *failure = DL_NEW(s->p->arena, dl_error);
-    dl_strs blamed = {0}; /* by the first attempt, whose error is reported */
+    dl_strs blamed = {0}; /* from the first attempt, whose error is reported */
     for (bool first = true; v->attempts.len; first = false) {
         attempt next = take_next(v);
         if (!first && (!next.usable || (best.usable && !is_better(s, &next, &best)))) {
@@ -307,7 +309,7 @@ static dl_status search_tags(wheel_search *s, dl_resolution *resolution, dl_erro
     DL_EACH (wheel, &v.found.wheels) {
         consider(&v, wheel);
     }
-    /* With nothing to choose from, the resolver still gives the reason. */
+    /* With no candidate, still make one attempt, so that the resolver reports the reason. */
     const char *fixed =
         s->named || !p->request.cuda ? s->named : dl_cuda_tag(p->arena, p->request.cuda);
     if (!v.attempts.len || (fixed && v.attempts.len == 1 && !v.attempts.items[0].usable &&
@@ -323,8 +325,8 @@ static dl_status search_tags(wheel_search *s, dl_resolution *resolution, dl_erro
     return DL_OK;
 }
 
-/* Whether the earlier lock's build still serves. An index that fails is not a reason to leave it.
- */
+/* Sets `kept` if the earlier lock's build still resolves. A failure of an index is returned as an
+ * error, since it is no reason to change the build. */
 static dl_status try_pin(wheel_search *s, dl_resolution *resolution, bool *kept, dl_error *err)
 {
     const planner *p = s->p;
@@ -356,7 +358,8 @@ static dl_status search(wheel_search *s, dl_resolution *resolution, dl_error *er
     DL_EACH (name, &s->family) {
         named = named || want_of(s, *name);
     }
-    /* conda's torch has no cu tag, and PyPI's companions ask only for its version. */
+    /* If conda provides torch, there is no tag to choose: its torch has none, and PyPI's companion
+     * wheels require only its version. */
     const dl_provided *lead = dl_map_get(&s->p->provided, s->lead);
     const dl_want *want = want_of(s, s->lead);
     if (lead && !s->named && !(want && want->requirement.url) &&
@@ -367,7 +370,7 @@ static dl_status search(wheel_search *s, dl_resolution *resolution, dl_error *er
     DL_TRY(try_pin(s, resolution, &kept, err));
     if (kept) {
         if (dl_strs_has(&s->p->request.previous->notes, GAP_NOTE)) {
-            plan_note(s->p, GAP_NOTE); /* still true of the pin */
+            plan_note(s->p, GAP_NOTE); /* the note still applies to the pinned build */
         }
         return DL_OK;
     }
@@ -399,7 +402,8 @@ static dl_wants for_target(wheel_search *s, const dl_wants *all)
     return kept;
 }
 
-/* What is meant for other systems has no say from here on, not even in the cu tag. */
+/* Drops the requirements and constraints whose markers are for other systems, so that they affect
+ * nothing later, not even the cu tag. */
 static void narrow_request(wheel_search *s)
 {
     dl_plan_request *request = &s->p->request;
@@ -420,7 +424,8 @@ static dl_status start_search(planner *p, wheel_search *s, dl_error *err)
         return dl_hint(err, "give --python 3.12, or carry one with --with-python");
     }
     *s = (wheel_search){.p = p, .builder = s->builder};
-    /* Of a carried Python the catalog knows two numbers, and only the user can add the third. */
+    /* The catalog knows only a carried Python's major.minor, so prefer the user's version, which
+     * may have the patch number. */
     const char *python = target->python;
     if (!p->request.python_is_guess && p->request.target.python) {
         python = p->request.target.python;
@@ -433,7 +438,7 @@ static dl_status start_search(planner *p, wheel_search *s, dl_error *err)
             s->lead = build->project;
         }
     }
-    if (!s->builder.p) { /* a second search keeps what the first has built */
+    if (!s->builder.p) { /* a repeated search reuses the builder and its results */
         DL_TRY(builder_init(p, target, &s->builder, err));
         s->builder.family = s->family;
         s->builder.lead = s->lead;

@@ -1,9 +1,9 @@
-/* The smallest change to a refused request that would work, as the catalog sees it. */
+/* Suggests the smallest change that would make a refused request work, according to the catalog. */
 #include "choose.h"
 
 #define MOST_LINES 12
 
-/* What a search of the catalog may change. */
+/* Flags for the conditions that a search of the catalog may relax. */
 enum { ANY_TAG = 1, ANY_VERSION = 2, ANY_PYTHON = 4, ANY_DRIVER = 8, ANY_FIT = 16 };
 
 static const char *full_version(dl_arena *arena, const dl_build *build)
@@ -14,7 +14,7 @@ static const char *full_version(dl_arena *arena, const dl_build *build)
     return build->version;
 }
 
-/* The build's `python` is "3.9-3.12". */
+/* The build's `python` is a range, such as "3.9-3.12". */
 static bool has_python(dl_arena *arena, const dl_build *build, const char *python)
 {
     dl_strs ends = dl_fields(arena, dl_or(build->python, ""), "-");
@@ -63,8 +63,8 @@ static bool qualifies(const wheel_search *s, const char *project, const dl_build
     return (freedom & ANY_FIT) || (!result.refusal && !result.doubt);
 }
 
-/* The nearest version after the user's pin, else the newest. Of one version, the newest CUDA that
- * the driver supports in full, else the oldest. */
+/* Finds a qualifying build: the nearest version from the user's pin on, else the newest. Within one
+ * version, takes the newest CUDA that the driver fully supports, else the oldest. */
 static const dl_build *find(const wheel_search *s, const char *project, unsigned freedom)
 {
     const dl_target *target = s->p->target;
@@ -84,7 +84,8 @@ static const dl_build *find(const wheel_search *s, const char *project, unsigned
     return best;
 }
 
-/* The oldest driver under which something that the request admits would run. */
+/* The oldest driver that would run a build which the request admits; NULL unless it is newer than
+ * the target's. */
 static const char *least_driver(const wheel_search *s, const char *project, unsigned freedom)
 {
     const char *least = NULL;
@@ -119,7 +120,8 @@ static const char *describe_change(const wheel_search *s, const dl_build *build,
     return dl_buf_str(&text);
 }
 
-/* Another plugin of the framework that this one serves. */
+/* If `project` is a framework's plugin, advises a plugin of that framework that would run; or
+ * NULL. */
 static const char *other_plugin(const wheel_search *s, const char *project)
 {
     const planner *p = s->p;
@@ -140,7 +142,7 @@ static const char *other_plugin(const wheel_search *s, const char *project)
     return NULL;
 }
 
-/* NULL where the catalog sees no fault, or no cure. */
+/* Returns the advice; NULL if the catalog shows no problem, or no solution. */
 static const char *smallest_change(const wheel_search *s, const char *project)
 {
     static const unsigned changes[] = {ANY_TAG, ANY_PYTHON, ANY_VERSION, ANY_TAG | ANY_VERSION,

@@ -50,7 +50,7 @@ const char *wheel_tag(dl_arena *arena, const dl_index_file *wheel)
     return dl_strndup(arena, tag, strcspn(tag, "./"));
 }
 
-/* Where the lead project has no build for --cuda, an earlier one of that major version serves. */
+/* If the lead project has no build for --cuda, an earlier CUDA of that major version is allowed. */
 bool cuda_allows(const wheel_search *s, const char *cuda)
 {
     const planner *p = s->p;
@@ -75,7 +75,7 @@ static gpu_needs needs_of(const dl_target *target, const dl_build *build)
     gpu_needs needs = {.cuda = build->cuda,
                        .cudnn = build->cudnn,
                        .self_contained = dl_eq(build->libraries, "own")};
-    /* The lists of capabilities are those of x86_64. */
+    /* The catalog's lists of capabilities apply only to x86_64. */
     if (dl_eq(target->arch, "x86_64")) {
         needs.capabilities = build->capabilities;
     }
@@ -116,11 +116,11 @@ static const char *required_version(const wheel_search *s, const dl_metadata *me
     return oldest;
 }
 
-/* The project's rows around a version that has none. */
+/* The project's catalog rows nearest to a version that has no row. */
 typedef struct {
     const dl_build *any;
-    const dl_build *first_pypi; /* set only for a version older than that */
-    const dl_build *last_alike; /* the newest older one for the same CUDA */
+    const dl_build *first_pypi; /* its first PyPI build; set only if the version is older */
+    const dl_build *last_alike; /* the newest older build for the same CUDA */
 } neighbours;
 
 static neighbours find_neighbours(const wheel_search *s, const dl_index_file *wheel,
@@ -146,7 +146,8 @@ static neighbours find_neighbours(const wheel_search *s, const dl_index_file *wh
     return near;
 }
 
-/* Builds drop old architectures, and never take them back; a patch release drops none. */
+/* Judges a build with unknown capabilities for an old GPU. A dropped architecture never comes back
+ * in later builds, and a patch release drops none. */
 static void judge_fading_gpu(wheel_search *s, const dl_index_file *wheel, const dl_build *alike,
                              const dl_gpu *gpu, fit *result)
 {
@@ -281,7 +282,8 @@ static void assess_cpu_build(const wheel_search *s, const dl_index_file *wheel, 
     const dl_want *want = want_of(s, wheel->wheel.name);
     bool for_gpu = dl_eq(wheel->wheel.name, s->lead) ||
                    (want && !dl_strs_has(&want->requirement.extras, "cpu"));
-    /* The oldest glibc's wheel is tried first only for want of the target's glibc. */
+    /* Refuse a CPU wheel that has a GPU variant for a newer glibc: it is tried first only because
+     * the target's glibc is unknown. */
     bool has_gpu_twin = rule->value && !s->p->target->glibc;
     const char *jetson = fit_jetson(arena, s->p->catalog, s->p->target);
     if ((for_gpu || has_gpu_twin) && !(want && want->requirement.url)) {
@@ -322,7 +324,8 @@ static void assess_label(const wheel_search *s, const dl_index_file *wheel, fit 
         needs.cuda = dl_format(p->arena, "%s.0", cuda);
     }
     fit stated = fit_judge(p->arena, p->catalog, p->target, &needs);
-    /* A package may depend on the libraries of several CUDAs, and load the one that fits. */
+    /* Check cuBLAS only for a project that the user named: a package may depend on the libraries of
+     * several CUDAs, and load the one that fits. */
     if (needs.any_minor && want_of(s, wheel->wheel.name)) {
         fit_cublas(p, dl_format(p->arena, "%s.99", cuda), &stated);
     }

@@ -1,10 +1,11 @@
-/* Running a project's backend on this machine, and deciding what must wait for the target. */
+/* Runs a project's build backend on this machine, and decides which builds must wait for the
+ * target. */
 #include "choose_build.h"
 #include "dlenv/base/toml.h"
 
 #define LEGACY_BACKEND "setuptools.build_meta:__legacy__"
 #define LARGEST_SETUP (16 * DL_MIB)
-/* The undeclared imports of one setup.py that are supplied. */
+/* The most retries that supply an undeclared import of one setup.py. */
 #define MOST_RETRIES 4
 
 static bool is_targets_release(const wheel_builder *b, const dl_interpreter *python)
@@ -122,7 +123,7 @@ static bool has_file(const source_job *job, const char *endings)
     return false;
 }
 
-/* The most that its files could take, where nothing says what the build does with them. */
+/* Guesses from the source's file names the most demanding compiler that its build could need. */
 static const char *compiler_by_files(const source_job *job, bool with_torch)
 {
     if (with_torch && !job->b->p->request.cpu && has_file(job, ".cu")) {
@@ -137,7 +138,7 @@ static const char *compiler_by_files(const source_job *job, bool with_torch)
 static bool is_of_family(const source_job *job, const char *text)
 {
     dl_requirement requirement;
-    dl_error ignored; /* resolving it reports that */
+    dl_error ignored; /* reported when the requirement is resolved */
     return dl_requirement_parse_lax(job->arena, text, &requirement, &ignored) == DL_OK &&
            dl_strs_has(&job->b->family, requirement.name);
 }
@@ -210,7 +211,8 @@ static const char *missing_module(const source_job *job)
     return dl_strndup(job->arena, last, strcspn(last, ".'"));
 }
 
-/* Many a setup.py was written for an environment that held more than it declares. */
+/* Adds the missing module's project to the build requirements, if the catalog knows it: many a
+ * setup.py imports more than it declares. Returns whether to retry. */
 static bool supply_missing_module(source_job *job)
 {
     const planner *p = job->b->p;
@@ -229,7 +231,7 @@ static bool supply_missing_module(source_job *job)
     return false;
 }
 
-/* Gives one of the two. */
+/* Builds the wheel if `wheel` is set, and otherwise only the metadata. */
 static dl_status call_once(source_job *job, dl_made_wheel *wheel, dl_prepared_metadata *metadata,
                            dl_error *err)
 {
@@ -267,7 +269,7 @@ static bool backend_failed(const source_job *job)
     return job->backend.output && !dl_interrupted();
 }
 
-/* Leaving it to the install */
+/* Deferring the build to the install */
 
 static dl_status parse_metadata(const source_job *job, const char *text, dl_metadata *metadata,
                                 dl_error *err)
@@ -296,7 +298,7 @@ static dl_status defer(source_job *job, const char *text, dl_source_install inst
     return product_add_source(job, &metadata, install, err);
 }
 
-/* Gives the metadata that a source archive was published with, or NULL. */
+/* Sets `metadata` to the text that a source archive was published with, or NULL. */
 static dl_status read_stated(source_job *job, const char **metadata, dl_error *err)
 {
     dl_strs requires;
@@ -307,7 +309,8 @@ static dl_status read_stated(source_job *job, const char **metadata, dl_error *e
     return DL_OK;
 }
 
-/* Fails with `err` as it is where the source states no metadata. */
+/* Defers the build, using the source's published metadata. If there is none, fails with the
+ * caller's `err` unchanged. */
 static dl_status defer_as_stated(source_job *job, bool with_torch, dl_error *err)
 {
     const char *text = NULL;
@@ -409,7 +412,7 @@ static dl_status build_here(source_job *job, dl_error *err)
 
 /* Extensions of torch */
 
-/* The stand-in claims to be the release that the user pins, else the newest. */
+/* Sets up a mock torch, which claims to be the release that the user pins, else the newest. */
 static void mock_torch(source_job *job)
 {
     const planner *p = job->b->p;
@@ -432,8 +435,8 @@ static void mock_torch(source_job *job)
     job->prepared = NULL;
 }
 
-/* Its wheel is bound to one build of torch and to the GPUs, so only the install can make it. A
- * project that compiles nothing is built here after all, if it can do without torch. */
+/* A torch extension's wheel depends on the exact torch and on the GPUs, so only the install can
+ * build it. A project that compiles nothing is still built here, if it builds without torch. */
 static dl_status build_with_torch(source_job *job, dl_error *err)
 {
     dl_prepared_metadata found;
@@ -454,7 +457,8 @@ static dl_status build_with_torch(source_job *job, dl_error *err)
         install.kernels = found.has_kernels;
         return defer(job, found.text, install, err);
     }
-    /* Such a setup may have been misled by the stand-in, and would drop its code without a word. */
+    /* A setup.py that names an extension class may have been misled by the mock torch, and a build
+     * here would silently omit the extension. */
     if (install.compiler && setup_has(job, "CUDAExtension", "CppExtension")) {
         return defer(job, found.text, install, err);
     }
@@ -472,11 +476,12 @@ static dl_status build_with_torch(source_job *job, dl_error *err)
     return defer(job, found.text, install, err);
 }
 
-/* A setup may import torch in a module of its own, and leave its extension out where that fails. */
+/* Detects an extension by trying a mock torch: a setup.py may import torch in a helper module, and
+ * omit its extension if that fails. */
 static bool hides_extension(source_job *job)
 {
     dl_prepared_metadata found;
-    dl_error ignored; /* the build itself meets that failure again */
+    dl_error ignored; /* the real build reports the same failure */
     if (!has_file(job, ".cu") || !dl_is_file(project_file(job, "setup.py"))) {
         return false;
     }
@@ -506,7 +511,8 @@ static dl_status build_without_torch(source_job *job, dl_error *err)
     if (requires_torch(job) || dl_eq(missing_module(job), b->lead)) {
         return build_with_torch(job, err);
     }
-    /* A failure that would be the target's too must show now, and not after the trip. */
+    /* Defer only if the failure may be due to this machine. One that would recur on the target must
+     * be reported now, before the bundle is carried there. */
     bool is_this_machines = compiler && (!is_like_target(b) || !can_compile(b, compiler));
     if (!is_this_machines || job->has_other_wheels) {
         return status;

@@ -1,4 +1,4 @@
-/* One order for a build: where its source is, and whether an earlier run has done the work. */
+/* Handles one build order: finds its source, and reuses an earlier run's result if there is one. */
 #include "choose_build.h"
 
 #define DEEPEST 3
@@ -65,7 +65,8 @@ const dl_artifact *job_earlier(const source_job *job)
 
 /* Earlier results */
 
-/* All that decides the result, but for the build requirements' versions. */
+/* The cache key of a build: everything that decides the result, except the build requirements'
+ * versions. */
 static const char *record_key(const source_job *job, const char *history)
 {
     const wheel_builder *b = job->b;
@@ -90,7 +91,8 @@ static const char *describe_host(const wheel_builder *b)
                      dl_join(b->p->arena, &tools, " "));
 }
 
-/* What was left to the install may be built here once this machine has other tools. */
+/* Reuses a cached result. A build that was deferred to the install is retried if this machine's
+ * tools have changed since. */
 static bool recall_record(source_job *job, const char *key)
 {
     wheel_builder *b = job->b;
@@ -120,7 +122,7 @@ static void keep_record(source_job *job, const char *key)
                           &(dl_document){about, text, strlen(text)});
 }
 
-/* The lock's own wheel comes first, since a second build need not give the same bytes. */
+/* Reuses the earlier lock's wheel, since a second build need not produce the same bytes. */
 static bool recall_locked(source_job *job)
 {
     wheel_builder *b = job->b;
@@ -154,7 +156,7 @@ static void remove_work(void *folder)
     dl_remove_tree(folder, &ignored);
 }
 
-/* The arena holds the folder, and then removes it. */
+/* Locks and empties the work folder. Freeing `holder` removes the folder and releases the lock. */
 static dl_status claim_work(dl_arena *holder, source_job *job, const char *where, dl_error *err)
 {
     const planner *p = job->b->p;
@@ -245,14 +247,14 @@ static dl_status obtain_archive(source_job *job, dl_error *err)
     return DL_OK;
 }
 
-/* An archive from anywhere else may be the user's own fork. */
+/* Only a PyPI archive may be replaced by a prebuilt wheel: any other may be the user's own fork. */
 static bool has_makers_wheels(const source_job *job)
 {
     return job->archive.page && dl_eq(job->archive.source, DL_SOURCE_PYPI) &&
            has_prebuilt_rule(job->b, job->name, job->version);
 }
 
-/* Until torch is chosen, nobody knows which of its makers' wheels would serve. */
+/* Whether the build must wait: the right prebuilt wheel is unknown until torch is chosen. */
 static bool awaits_torch(const source_job *job)
 {
     const wheel_builder *b = job->b;
@@ -391,8 +393,8 @@ static dl_status order_git(source_job *job, const dl_want_source *source, dl_err
     return build(job, NULL, err);
 }
 
-/* Backends ask git for a version and for the list of files. A clone has the history, and none of
- * the logins that the repository's settings may hold. */
+/* Gives the build tree a .git, since backends ask git for the version and the list of files. A
+ * clone has the history without any credentials in the repository's config. */
 static dl_status lend_history(const source_job *job, const char *folder, dl_error *err)
 {
     dl_arena *arena = job->arena;

@@ -1,5 +1,5 @@
-/* Pairing torch with what was compiled against it. Such a wheel's metadata admits any torch, or
- * any build of one, but its code loads beside only one release, CUDA and C++ ABI. */
+/* Pairs torch with the wheels that were compiled against it. Such a wheel's metadata admits any
+ * torch, or any build of a version, but its code loads with only one release, CUDA and C++ ABI. */
 #include "choose.h"
 
 static void constrain(const wheel_search *s, pairing *result, const char *operator_,
@@ -20,7 +20,8 @@ static bool is_on_pypi(const wheel_search *s, const dl_build *build)
            dl_eq(build->os, dl_os_name(s->p->target->os));
 }
 
-/* The CUDA of this attempt's torch, if its release is `line` (may be NULL); or NULL. */
+/* The CUDA of this attempt's torch, or NULL if unknown. For PyPI's torch it is looked up by the
+ * release `line`, which may be NULL. */
 static const char *cuda_of_torch(const wheel_search *s, const char *line)
 {
     if (s->tag) {
@@ -37,7 +38,8 @@ static const char *cuda_of_torch(const wheel_search *s, const char *line)
     return NULL;
 }
 
-/* The CUDA of PyPI's torch only rises, so those for one CUDA ("12" or "13.0") are a range. */
+/* Limits torch to the PyPI releases built for `cuda` ("12" or "13.0"). They form a range, since the
+ * CUDA of PyPI's torch only rises. */
 static void constrain_to_cuda(const wheel_search *s, const char *cuda, pairing *result)
 {
     const dl_build *last_older = NULL;
@@ -75,12 +77,12 @@ static void pair_cuda(const wheel_search *s, const wheel_label *label, pairing *
     if (dl_major(cuda) != dl_major(label->cuda)) {
         result->fit.refusal = differs;
     } else if (dl_compare_dotted(label->cuda, cuda) > 0) {
-        result->fit.doubt = differs; /* it may call what this runtime lacks */
+        result->fit.doubt = differs; /* it may call functions that torch's older CUDA lacks */
     }
 }
 
-/* A rule's value is the first torch with the C++11 ABI, and may go on with the tag that it is for.
- */
+/* A rule's value is the first torch version with the C++11 ABI, optionally followed by the tag that
+ * it applies to. */
 static void pair_abi(const wheel_search *s, const wheel_label *label, pairing *result)
 {
     const planner *p = s->p;
@@ -98,7 +100,8 @@ static void pair_abi(const wheel_search *s, const wheel_label *label, pairing *r
     }
 }
 
-/* A patch release keeps the ABI as a rule, so another one serves where the label's own does not. */
+/* A patch release usually keeps the ABI, so another one is accepted if the exact release in the
+ * label cannot be had. */
 static void pair_release(wheel_search *s, const wheel_label *label, pairing *result)
 {
     const char *line = dl_major_minor(s->p->arena, label->torch);
@@ -138,7 +141,8 @@ static const char *describe(dl_arena *arena, const char *lead, const wheel_label
     return dl_format(arena, "it is built for %s", dl_join(arena, &parts, ", "));
 }
 
-/* The start of the CUDA version that torch must have for PyPI's wheel of a companion; or NULL. */
+/* The CUDA version, or only its major, that torch must have for PyPI's wheel of a companion; or
+ * NULL. */
 static const char *cuda_for_companion(const wheel_search *s, const dl_wheel_name *wheel)
 {
     dl_rules built = rules_for(s, "pypi-cuda", wheel);

@@ -1,16 +1,16 @@
-/* Which files of a project's folder travel: not its history, what git ignores, environments, or
- * what dlenv itself wrote there. */
+/* Chooses the files of a project's folder that go into a bundle: all but its history, what git
+ * ignores, environments, and what dlenv itself wrote there. */
 #include "choose_build.h"
 
 #define MOST_WARNED 5
 #define WORTH_A_WORD (100 * DL_MIB)
-#define GITS_OUTPUT_LIMIT (4 * DL_MIB) /* of dl_run */
+#define GITS_OUTPUT_LIMIT (4 * DL_MIB) /* dl_run keeps no more output than this */
 
 typedef struct {
     planner *p;
     const char *root, *scratch_dir;
     dl_map ignored; /* paths below the root */
-    dl_map seen;    /* the same, in lower case */
+    dl_map seen;    /* paths below the root, in lower case */
     dl_strs files;
     size_t warned;
 } walker;
@@ -31,7 +31,8 @@ static bool has(const walker *self, const char *folder, const char *name)
 
 #define LIST_IGNORED "ls-files", "--others", "--ignored", "--exclude-standard", "--directory"
 
-/* Outside a repository nothing shows which ignored files were committed, so code stays. */
+/* Outside a repository nothing shows which ignored files were committed, so ignored Python code is
+ * kept. */
 static bool is_code(const walker *self, const char *path)
 {
     return dl_ends(path, ".py") || has(self, path, "__init__.py");
@@ -103,7 +104,8 @@ static bool is_by_product(const walker *self, const char *path)
                dl_path_is_inside(self->root, self->p->context->home);
 }
 
-/* A bundle is passed around, and not everyone has git ignore these. */
+/* Credential files are always left out: a bundle is passed around, and not everyone has git ignore
+ * them. */
 static bool holds_logins(const char *path)
 {
     static const char *const names[] = {".env",    ".env.local",       ".netrc", "_netrc",
@@ -116,7 +118,7 @@ static bool holds_logins(const char *path)
     return false;
 }
 
-/* Why an archive may not hold it, or NULL. */
+/* Why the file may not go into the archive, or NULL. */
 static const char *fault_of(walker *self, const char *path, const dl_stat *info)
 {
     dl_arena *arena = self->p->arena;
@@ -143,7 +145,7 @@ static const char *fault_of(walker *self, const char *path, const dl_stat *info)
     return "is not a plain file";
 }
 
-/* A build that needs it might fail only on the target. */
+/* A build that needs the submodule might otherwise fail only on the target. */
 static void warn_of_empty_submodule(const walker *self, const char *folder)
 {
     DL_SCRATCH(scratch);

@@ -2,7 +2,7 @@
 #include "choose_build.h"
 #include "dlenv/net/variables.h"
 
-/* "user:password@" with its mark, or "". */
+/* The URL's "user:password@", including the "@"; or "". */
 static const char *login_of(dl_arena *arena, const char *url)
 {
     const char *scheme_end = strstr(url, "://");
@@ -36,7 +36,7 @@ static dl_status run(dl_arena *arena, const char *dir, const dl_strs *settings, 
         .env = dl_strs_of(arena, settings->items, settings->len),
         .dir = dir};
     dl_strs others = DL_STRS(arena, "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE");
-    /* There is no terminal to ask on, and git would wait for one. */
+    /* There is no terminal, and git would hang on a password prompt. */
     DL_PUSH(arena, &others, "GIT_TERMINAL_PROMPT=0");
     DL_PUSH(arena, &others, "SSH_ASKPASS_REQUIRE=force");
     DL_EACH (change, &others) {
@@ -110,7 +110,7 @@ static bool find_commit(const checkout *self, const char *name, const char **com
     return true;
 }
 
-/* A clone has the branches and tags. A pull request's ref, or a commit on none, is asked for. */
+/* A clone has the branches and tags. A pull request's ref, or a commit on no branch, is fetched. */
 static dl_status resolve_ref(const checkout *self, const char *ref, const char **commit,
                              dl_error *err)
 {
@@ -130,7 +130,7 @@ static dl_status resolve_ref(const checkout *self, const char *ref, const char *
     return dl_hint(err, "`git ls-remote URL` lists its branches and tags");
 }
 
-/* The build may read the repository, which must then hold no login. */
+/* Removes credentials from the clone, since the build can read it. */
 static dl_status forget_login(const checkout *self, const char *shown, dl_error *err)
 {
     DL_TRY(GIT(self, NULL, err, "remote", "set-url", "origin", shown));
@@ -145,7 +145,7 @@ static dl_status check_out(const checkout *self, const char *url, const char *re
                            const char **commit, dl_error *err)
 {
     DL_TRY(dl_make_dirs(self->dir, err));
-    /* The history without its files is small, and is all that a version's number takes. */
+    /* A clone without blobs is small, and its history is enough to compute a version number. */
     if (GIT(self, NULL, err, "clone", "--quiet", "--no-checkout", "--filter=blob:none", "--origin",
             "origin", "--", url, ".") != DL_OK) {
         if (dl_which(self->arena, "git")) {

@@ -1,4 +1,4 @@
-/* The catalog's answers to the resolver, and its notes on what the resolver chose. */
+/* The resolver's hooks, which answer from the catalog, and the notes on what the resolver chose. */
 #include "choose.h"
 
 const char *wheel_key(dl_arena *arena, const char *source, const char *path)
@@ -44,7 +44,8 @@ static bool is_pypi_companion(const wheel_search *s, const dl_index_file *wheel)
     return false;
 }
 
-/* An attempt takes the family's wheels of one tag, or those with none. */
+/* Why the wheel is not part of this attempt, or NULL. An attempt takes the family's wheels with one
+ * tag, or those with none. */
 static const char *other_build(const wheel_search *s, const dl_index_file *wheel)
 {
     dl_arena *arena = s->p->arena;
@@ -119,7 +120,8 @@ static void require_extras(wheel_search *s, const dl_metadata *metadata, const c
     verdict->because = dl_format(arena, "it reaches the GPU through its extra %s", extras);
 }
 
-/* The first plugin that runs; with an unknown driver the last, which asks the least of it. */
+/* Returns the extra of the first plugin that runs. With an unknown driver it is the last, which
+ * accepts the oldest drivers. */
 static const char *choose_plugin(wheel_search *s, const dl_metadata *metadata)
 {
     const planner *p = s->p;
@@ -141,8 +143,8 @@ static const char *choose_plugin(wheel_search *s, const dl_metadata *metadata)
     return dl_or(chosen, fallback);
 }
 
-/* A framework that is asked for by its bare name gets the extra that reaches the GPU. An exact pin
- * in a file stays as it is, so that a frozen environment comes back the same. */
+/* A framework requested by its bare name gets the extra that enables the GPU. An exact pin in a
+ * file is left alone, so that a frozen environment is reproduced exactly. */
 static void add_gpu_extra(wheel_search *s, const dl_metadata *metadata, assessment *found,
                           dl_verdict *verdict)
 {
@@ -273,7 +275,7 @@ dl_resolve_hooks wheel_hooks(wheel_search *s)
         .veto = veto, .inspect = inspect, .known = known, .blame = blame, .user = s};
 }
 
-/* The constraints that hold the lock back, and those that --force broke. */
+/* Notes the catalog's constraints that limit the lock, and records those that --force broke. */
 static void note_constraints(wheel_search *s, const dl_artifact *wheel)
 {
     planner *p = s->p;

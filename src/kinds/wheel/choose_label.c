@@ -21,7 +21,8 @@ static const char *number_at(dl_arena *arena, const char *text)
     return dl_strndup(arena, text, length);
 }
 
-/* "12", "121", "12.1" and "92" give "12", "12.1", "12.1" and "9.2". NULL for any other number. */
+/* Converts "12", "121", "12.1" and "92" to "12", "12.1", "12.1" and "9.2". NULL for any number that
+ * is not a CUDA version. */
 static const char *cuda_of(dl_arena *arena, const char *number)
 {
     if (dl_glob("1??*", number) && number[1] != '.' && number[2] != '.') {
@@ -52,7 +53,7 @@ static bool has_build(const wheel_search *s, const char *version, const char *cu
 }
 
 /* Without dots, "210" is 2.10 after "pt". After "torch" it is 2.1.0 for one publisher and 2.10 for
- * another, and the label's CUDA tells which. */
+ * another, and the label's CUDA decides which. */
 static const char *torch_of(const wheel_search *s, bool after_pt, const char *number,
                             const char *cuda)
 {

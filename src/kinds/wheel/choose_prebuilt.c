@@ -1,4 +1,4 @@
-/* The wheels that a project's makers publish outside PyPI, by the catalog's `prebuilt` rules. */
+/* The wheels that a project publishes outside PyPI, found by the catalog's `prebuilt` rules. */
 #include "choose.h"
 
 static dl_rules rules_of(const wheel_builder *b, const char *name, const char *version)
@@ -89,7 +89,7 @@ dl_status take_from_makers_index(source_job *job, const char *where, dl_error *e
 typedef struct {
     wheel_search *s;
     const dl_artifact *source, *torch;
-    const char *cuda; /* of that torch; NULL for the CPU build */
+    const char *cuda; /* torch's CUDA; NULL for the CPU build */
 } lookup;
 
 static const char *fill_in(const lookup *self, const char *pattern)
@@ -152,7 +152,7 @@ static dl_status look_at(const lookup *self, const dl_rule *rule, dl_index_file 
     return DL_OK;
 }
 
-/* The earlier lock's wheel stays for as long as its torch does. */
+/* Keeps the earlier lock's wheel as long as torch is unchanged. */
 static bool keep_locked(const lookup *self, dl_index_file *best)
 {
     const planner *p = self->s->p;

@@ -1,4 +1,4 @@
-/* What a build gives to a lock: a wheel, a source, or both for an editable project. */
+/* What a build adds to a lock: a wheel, a source, or both for an editable project. */
 #include "../rows.h"
 #include "choose_build.h"
 
@@ -34,7 +34,7 @@ static dl_status check_identity(const source_job *job, const char *name, const d
     return DL_OK;
 }
 
-/* Nothing can be downloaded in its place, so the store keeps it. */
+/* Puts a file in the store as a local one, since it cannot be downloaded from anywhere. */
 static dl_status adopt(source_job *job, const char *path, dl_artifact *artifact, dl_error *err)
 {
     dl_blob blob;
@@ -84,7 +84,7 @@ static dl_status add_source(source_job *job, dl_artifact source, dl_source_insta
     return DL_OK;
 }
 
-/* The source travels with what the build wrote into its packages, such as a _version.py. */
+/* The source is repacked with the files that the build generated in it, such as a _version.py. */
 static dl_status make_editable(source_job *job, const char *name, dl_made_wheel *wheel,
                                dl_error *err)
 {
@@ -141,7 +141,8 @@ dl_status product_add_wheel(source_job *job, dl_made_wheel wheel, dl_error *err)
     return DL_OK;
 }
 
-/* A lock has no secret, and a pin of the stand-in for torch means the torch of the real build. */
+/* Formats a Requires-Dist line. Secrets are removed from a URL, and a pin to the mock torch's
+ * version is dropped, since it stands for whichever torch the real build uses. */
 static const char *requirement_line(const source_job *job, const dl_requirement *requirement)
 {
     const char *text = requirement->text;
@@ -172,7 +173,7 @@ static dl_strs metadata_lines(const source_job *job, const dl_metadata *metadata
     if (!with_torch) {
         return lines;
     }
-    /* The torch that builds it is the one that it runs beside. */
+    /* It is built with the torch that it runs with, so torch becomes a run-time requirement. */
     dl_strs_add(arena, &lines, dl_format(arena, "Requires-Dist: %s", job->b->lead));
     DL_EACH (text, &job->requires) {
         dl_requirement requirement;
@@ -194,7 +195,7 @@ dl_status product_add_source(source_job *job, const dl_metadata *metadata,
     install.variables = job->backend.variables;
     install.requires = job->requires;
     install.metadata = metadata_lines(job, metadata, install.torch);
-    /* A label would tell of this machine, or of the stand-in. */
+    /* Drop the local version label, which would describe this machine or the mock torch. */
     dl_artifact source = {.name = metadata->name,
                           .version = dl_version_public(job->arena, &metadata->version),
                           .license = metadata->license};
@@ -204,7 +205,7 @@ dl_status product_add_source(source_job *job, const dl_metadata *metadata,
 static const char *stored_path(const wheel_builder *b, const dl_artifact *artifact)
 {
     dl_blob blob = {0};
-    dl_error ignored; /* then it is built again */
+    dl_error ignored; /* if it is not found, it is built again */
     dl_store_find(b->p->arena, store_of(b), artifact->sha256, artifact->size, &blob, &ignored);
     return blob.path;
 }
@@ -242,7 +243,7 @@ bool product_describe(wheel_builder *b, const dl_lock *product, const char *name
             return false;
         }
     }
-    /* What planning adds to an artifact is for each plan to decide. */
+    /* Copy only the build's own fields: each plan fills in the rest afresh. */
     dl_artifact *fresh = DL_NEW(arena, dl_artifact);
     *fresh = (dl_artifact){.kind = package->kind,
                            .name = package->name,

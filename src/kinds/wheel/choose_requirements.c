@@ -24,7 +24,8 @@ static dl_status add_wants(dl_arena *arena, const dl_strs *texts, const char *or
     return DL_OK;
 }
 
-/* A build must not run a public namesake of a project that is bound to a private index. */
+/* Keeps a project that is bound to a private index bound to it, so that a build never runs a public
+ * project of the same name. */
 static dl_status keep_private_bindings(planner *p, const dl_wants *wants, dl_wants *constraints,
                                        dl_error *err)
 {
@@ -75,11 +76,11 @@ dl_status resolve_build_requirements(const wheel_builder *b, const dl_target *ta
     dl_resolution resolution;
     dl_status status = dl_resolve(p->arena, p->index, &request, &resolution, err);
     if (status != DL_OK && asked.constraints.len > 0 && !dl_interrupted()) {
-        asked.constraints.len = 0; /* they may have been for another machine */
+        asked.constraints.len = 0; /* the pins may have been made for another machine */
         status = dl_resolve(p->arena, p->index, &request, &resolution, err);
     }
     *wheels = resolution.wheels;
-    /* It is not the request's fault, so no other choice of torch is to be tried. */
+    /* DL_EFAIL stops the search: the request is not at fault, so no other torch should be tried. */
     if (status == DL_EUSAGE || status == DL_ENOFIT) {
         status = err->status = DL_EFAIL;
     }

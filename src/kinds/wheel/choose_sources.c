@@ -2,10 +2,10 @@
 #include "../rows.h"
 #include "choose.h"
 
-/* A source may name sources in its turn. */
+/* A limit is needed, since a source may name further sources. */
 #define MOST_SOURCES 200
 
-/* Naming */
+/* Sources that the request names */
 
 static bool has_place_for(const dl_plan_request *request, const char *name)
 {
@@ -30,7 +30,7 @@ static bool applies(const wheel_search *s, const dl_requirement *requirement, co
     return holds;
 }
 
-/* Those that are asked for, and those that they ask of the same project. */
+/* The requested extras, plus those that they in turn require of the same project. */
 static dl_strs extras_in_use(const wheel_search *s, const dl_want *want,
                              const dl_metadata *metadata)
 {
@@ -51,7 +51,8 @@ static dl_strs extras_in_use(const wheel_search *s, const dl_want *want,
     return extras;
 }
 
-/* A backend writes the folders beside a project as paths in the copy that it built. */
+/* Maps a file URL in the build's copy of a project back to the user's folder. A backend writes
+ * dependencies on neighbouring folders as paths in the copy that it built. */
 static const char *in_users_folder(const planner *p, const char *url, const char *folder)
 {
     dl_arena *arena = p->arena;
@@ -75,7 +76,7 @@ static dl_status follow_url(wheel_search *s, const dl_want *owner,
     if (owner->source.form == DL_FROM_LOCK) {
         const dl_artifact *locked = dl_lock_package(p->request.replaced, requirement->name);
         if (!locked || !locked->built_from) {
-            return DL_OK; /* the resolver says that its file must be named */
+            return DL_OK; /* the resolver then asks the user to name its file */
         }
         next.requirement = (dl_requirement){.text = requirement->name, .name = requirement->name};
         next.source.form = DL_FROM_LOCK;
@@ -97,7 +98,8 @@ static dl_status follow_url(wheel_search *s, const dl_want *owner,
     return DL_OK;
 }
 
-/* The user chose this source, so what it names by URL is followed, as a wheel's is not. */
+/* Follows a source's URL dependencies, since the user chose that source. A wheel's are not
+ * followed. */
 static dl_status follow_urls(wheel_search *s, dl_want owner, const dl_metadata *metadata,
                              dl_error *err)
 {
@@ -112,7 +114,7 @@ static dl_status follow_urls(wheel_search *s, dl_want owner, const dl_metadata *
     return DL_OK;
 }
 
-/* Gives NULL after a failure, which it adds to the list. */
+/* Builds one named source. If the build fails, adds to `failures` and sets `metadata` to NULL. */
 static dl_status build_named(wheel_search *s, dl_want *want, dl_build_failures *failures,
                              const dl_metadata **metadata, dl_error *err)
 {
@@ -144,7 +146,8 @@ static dl_status build_named(wheel_search *s, dl_want *want, dl_build_failures *
     return DL_OK;
 }
 
-/* A copy, without the sources that are for other systems: nothing tells their names. */
+/* Copies the list without the sources for other systems: they are not built, so their names stay
+ * unknown. */
 static dl_wants without_foreign_sources(const wheel_search *s, const dl_wants *all, size_t *sources)
 {
     dl_wants kept = {0};
@@ -161,7 +164,7 @@ static dl_wants without_foreign_sources(const wheel_search *s, const dl_wants *a
 static dl_status store_request_again(planner *p, dl_error *err)
 {
     dl_target target = p->lock->target;
-    dl_plan_request users = p->request; /* without what a rehearsal has added at the ends */
+    dl_plan_request users = p->request; /* minus what a rehearsal has appended to the lists */
     users.requirements.len -= users.supplies.len;
     users.constraints.len -= users.exclusions.len;
     DL_TRY(dl_request_store(p->arena, &users, p->catalog, p->fetcher, p->index, p->lock, err));
@@ -201,7 +204,8 @@ dl_status build_named_sources(wheel_search *s, dl_error *err)
     }
     request->requirements = requirements;
     request->constraints = constraints;
-    /* All are named first, so that the user's own source of a project outranks a dependency's. */
+    /* Build all the user's sources before following any URL, so that the user's own source of a
+     * project overrides a dependency's. */
     DL_TRY(build_each(s, &request->requirements, false, &failures, err));
     DL_TRY(build_each(s, &request->constraints, false, &failures, err));
     DL_TRY(dl_report_failed_builds(&failures, err));
@@ -217,7 +221,7 @@ static bool lock_meets(const wheel_search *s, const char *text)
 {
     dl_requirement requirement;
     dl_version version;
-    dl_error ignored; /* resolving it reports that */
+    dl_error ignored; /* reported when the requirement is resolved */
     if (dl_requirement_parse_lax(s->p->arena, text, &requirement, &ignored) != DL_OK) {
         return false;
     }
@@ -275,7 +279,8 @@ static dl_status add_build_wheels(wheel_search *s, const char *name, dl_source_i
             DL_PUSH(p->arena, &unmet, *text);
         }
     }
-    /* A project that must come apart from the stack's must meet all that is asked of it. */
+    /* A project that is resolved apart from the stack must meet all the build's requirements on it,
+     * including those that the lock met. */
     dl_strs names = dl_requirement_names(p->arena, &unmet);
     DL_EACH (text, &wanted) {
         dl_strs own = dl_requirement_names(p->arena, &(dl_strs){text, 1, 1});
@@ -303,7 +308,8 @@ static dl_status add_build_wheels(wheel_search *s, const char *name, dl_source_i
     return DL_OK;
 }
 
-/* torch's headers include those of cuBLAS and others, which on Linux its dependencies hold. */
+/* Adds a toolkit to the request. torch's headers include those of cuBLAS and others; if its
+ * dependencies provide them, as on Linux, the compiler alone is enough. */
 static void ask_for_nvcc(planner *p)
 {
     dl_plan_request *request = &p->request;
@@ -387,7 +393,7 @@ dl_status adopt_sources(wheel_search *s, dl_error *err)
 {
     planner *p = s->p;
     dl_strs built = {0};
-    size_t count = p->lock->artifacts.len; /* it grows */
+    size_t count = p->lock->artifacts.len; /* the loops append to the list */
     for (size_t i = 0; i < count; i++) {
         const dl_artifact *each = &p->lock->artifacts.items[i];
         if (dl_is_wheel(each) && each->built_from) {
@@ -416,7 +422,7 @@ dl_status adopt_sources(wheel_search *s, dl_error *err)
     return DL_OK;
 }
 
-/* After the toolkit is chosen. */
+/* Checks that sources which need nvcc will have it. Runs after the toolkit is chosen. */
 static dl_status check_nvcc(planner *p, dl_error *err)
 {
     const dl_lock *lock = p->lock;
@@ -436,7 +442,7 @@ static dl_status check_nvcc(planner *p, dl_error *err)
     return DL_OK;
 }
 
-/* The wheels' chooser adds the artifacts of both. */
+/* dl_wheel_chooser adds the artifacts of these two kinds. */
 const dl_chooser dl_source_chooser = {.stages = {[PLAN_FOLLOWING] = check_nvcc},
                                       .finds_digests = true};
 const dl_chooser dl_build_wheel_chooser = {.finds_digests = true};

@@ -1,8 +1,8 @@
 /* Which builds of the lead project the indexes have for the target. */
 #include "choose.h"
 
-/* A tag that ended before the catalog did will get no further versions, as a rule. It is asked all
- * the same where the request admits no version that the catalog has. */
+/* Whether the tag's folder is worth asking. A tag that ended before the catalog's newest version
+ * rarely gets more versions, but is still asked if the request admits no version in the catalog. */
 static bool may_have_version(const wheel_search *s, const char *tag)
 {
     const planner *p = s->p;
@@ -96,8 +96,8 @@ static bool is_worth_a_look(wheel_search *s, dl_index_file *wheel)
            request_admits(s, s->lead, &wheel->wheel.version) && dl_index_place(s->p->index, wheel);
 }
 
-/* The other builds' pages may take longer to come, or to prove absent. If PyPI's newest wheel
- * serves in the end, its requirements are here by then. Only a metadata file is cheap enough. */
+/* Prefetches the metadata of PyPI's newest wheel while waiting for the other builds' pages, in case
+ * that wheel wins. This is cheap enough only if the index has a separate metadata file. */
 static void read_ahead(wheel_search *s, const survey *v)
 {
     const dl_index_file *newest = NULL;
@@ -136,7 +136,8 @@ static dl_status take_page(wheel_search *s, const dl_feed *feed, survey *v, dl_e
     return DL_OK;
 }
 
-/* The builds that a private place has are not put to a contest with the public ones. */
+/* Takes the builds on private indexes. They do not compete with public ones: if there are any, sets
+ * `enough`. */
 static dl_status take_private(wheel_search *s, survey *v, bool *enough, dl_error *err)
 {
     planner *p = s->p;
@@ -154,7 +155,7 @@ static dl_status take_private(wheel_search *s, survey *v, bool *enough, dl_error
     return DL_OK;
 }
 
-/* Every page is asked for at once. The resolver reports the failure of one that it needs. */
+/* Requests all the pages at once. If one fails and is needed, the resolver reports it. */
 dl_status survey_builds(wheel_search *s, survey *v, dl_error *err)
 {
     dl_arena *arena = s->p->arena;
@@ -170,7 +171,7 @@ dl_status survey_builds(wheel_search *s, survey *v, dl_error *err)
     bool is_bound = dl_request_index_of(&s->p->request, s->lead) != NULL;
     DL_EACH (feed, &all) {
         dl_index_page(s->p->index, feed, s->lead);
-        /* The resolver will want these whichever build is chosen, so they share the round trip. */
+        /* Prefetch the other requirements' pages, which the resolver needs whichever build wins. */
         DL_EACH (other, &s->p->request.requirements) {
             if (!dl_eq(feed->place.source, DL_SOURCE_PYTORCH) && !other->requirement.url &&
                 !is_bound && !other->index && other->source.form == DL_NO_SOURCE) {

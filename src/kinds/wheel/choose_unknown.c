@@ -1,10 +1,10 @@
-/* Wheels that would run on some of the machines that a partly known target could be. */
+/* Judges wheels that would run on only some of the machines that a partly known target could be. */
 #include "choose.h"
 
 /* The newest version of a project that the search has met. */
 typedef struct {
     dl_version version;
-    const char *lack; /* what every wheel of it needs, or NULL */
+    const char *lack; /* why none of its wheels is known to run, or NULL */
 } newest_met;
 
 static const char *requires_python(const dl_index_file *wheel, const dl_metadata *metadata)
@@ -45,7 +45,7 @@ static void remember(wheel_search *s, const dl_wheel_name *wheel, const char *la
         !request_admits(s, wheel->name, &wheel->version)) {
         return;
     }
-    /* The wheel's strings may be the resolver's, which go with it. */
+    /* Copy the strings: the wheel's may belong to the resolver, and be freed with it. */
     met = DL_NEW(arena, newest_met);
     met->lack = lack;
     dl_version_parse(arena, wheel->version.text, &met->version);

@@ -1,8 +1,9 @@
-/* A search stops at its first dead end. To name them all, it is run again without that one. */
+/* A search stops at its first unmet requirement. To report them all, it is run again without
+ * each. */
 #include "choose.h"
 #include "dlenv/base/problems.h"
 
-/* False if the request stays as it was. */
+/* Removes the blamed projects from the request. Returns false if that changes nothing. */
 static bool leave_out_blamed(const wheel_search *s)
 {
     dl_arena *arena = s->p->arena;

@@ -48,7 +48,8 @@ static dl_status place_member(job *owner, placement next, bool is_whole_gone, dl
         return job_place(owner, next, err);
     }
     DL_PUSH(owner->arena, conflicts, path);
-    /* The listing gets the new digest, so that only a further change is a conflict again. */
+    /* Record the new digest, so that there is no new conflict until the bundle's file changes
+     * again. */
     if (old && old->kind == next.entry.kind) {
         DL_TRY(job_place(owner, (placement){next.entry, next.owner, .kept = old}, err));
     }

@@ -17,7 +17,7 @@ dl_status choose_images_python(venv *self, dl_error *err)
         return dl_hint(err, "make the bundle again with --python VERSION");
     }
     self->python.version = owner->lock->target.python;
-    if (dl_eq(self->python.version, release)) { /* the planner takes it for the latest patch too */
+    if (dl_eq(self->python.version, release)) { /* assume the latest patch, as the planner does */
         self->python.version = dl_format(owner->arena, "%s.99", release);
     }
     if (!base) {

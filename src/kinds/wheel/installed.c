@@ -1,4 +1,4 @@
-/* The packages that are in venv/, as their RECORD files tell. */
+/* The packages that are in venv/, according to their RECORD files. */
 #include "dlenv/pep.h"
 #include "place.h"
 
@@ -56,7 +56,8 @@ static const char *project_of(dl_arena *arena, const char *folder)
     return dl_pep_name(arena, dl_strndup(arena, folder, strcspn(folder, "-")));
 }
 
-/* With paths below the prefix, and without those that leave the environment. */
+/* Reads a package's RECORD, with paths made relative to the prefix. Skips bytecode, and paths
+ * outside the environment. */
 static dl_record_rows read_rows(dl_arena *arena, const venv *self, const char *folder)
 {
     char *text = NULL;
@@ -84,7 +85,7 @@ static dl_record_rows read_rows(dl_arena *arena, const venv *self, const char *f
     return rows;
 }
 
-/* What conda adds later is the conda kind's to look after. */
+/* Whether the user installed the package with conda, in which case the conda kind handles it. */
 static bool is_condas(const venv *self, const char *folder)
 {
     DL_SCRATCH(scratch);
@@ -138,7 +139,7 @@ static const char *format_1_tag(const job *self, const char *project)
     return dl_format(self->arena, DL_SEED_TAG "%s:0", project);
 }
 
-/* Tags the files that hold what the package's RECORD says. Gives whether all of them do. */
+/* Tags the files whose digests match the package's RECORD. Returns whether all of them do. */
 static bool tag_package(const venv *self, const char *folder, const char *tag, dl_map *claimed)
 {
     DL_SCRATCH(scratch);
@@ -197,7 +198,8 @@ dl_strs tag_format_1(const venv *self)
                 entry->tag = dl_map_get(&claimed, entry->path);
             }
         }
-        /* The rest belonged to packages that the user has since removed or replaced. */
+        /* Drop files still untagged: they belonged to packages that the user has removed or
+         * replaced. */
         if (!is_untagged || entry->tag) {
             owner->old_files.items[kept++] = *entry;
         }

@@ -1,4 +1,4 @@
-/* Which Python makes venv/. */
+/* Chooses the Python that creates venv/. */
 #include "place.h"
 
 const char *wanted_python(const venv *self)
@@ -29,8 +29,8 @@ dl_status take_python(venv *self, const char *program, dl_error *err)
     return DL_OK;
 }
 
-/* An active prefix puts its Python on PATH. A venv/ made from that would go when the prefix does.
- */
+/* An active prefix puts its Python on PATH. A venv/ made from that Python would break when that
+ * prefix is removed. */
 static bool belongs_to_a_prefix(const char *program)
 {
     DL_SCRATCH(scratch);
@@ -46,12 +46,12 @@ static bool belongs_to_a_prefix(const char *program)
     return false;
 }
 
-/* Leaves self->python.path NULL, and `missing` set, where none fits. */
+/* If no Python fits, leaves self->python.path NULL, with the error in `missing`. */
 static void search_python(venv *self, dl_error *missing)
 {
     dl_strs seen = {0};
     dl_interpreter usual = {0};
-    /* Asking every Python on PATH can take seconds, and most often the first one will do. */
+    /* Probing every Python on PATH can take seconds, and the first one usually fits. */
     if (dl_probe_default_python(self->job->arena, &usual) && fits(self, &usual) && usual.has_venv &&
         !belongs_to_a_prefix(usual.path)) {
         self->python = usual;
@@ -84,7 +84,7 @@ static dl_status take_named_python(venv *self, dl_error *err)
     return DL_OK;
 }
 
-/* Keeps the path as it is recorded, however the interpreter spells it. */
+/* Like take_python, but keeps `path` as given, whatever path the interpreter reports. */
 static bool take_known_python(venv *self, const char *path)
 {
     dl_error ignored;
@@ -122,7 +122,7 @@ static const part *carried_python_part(const job *self)
     return found;
 }
 
-/* The one that is named, else the one of last time, else the carried one, else one on PATH. */
+/* Prefers --python, then the previous install's Python, then the carried one, then one on PATH. */
 dl_status choose_python(venv *self, dl_error *missing, dl_error *err)
 {
     const job *owner = self->job;
@@ -146,7 +146,7 @@ dl_status choose_python(venv *self, dl_error *missing, dl_error *err)
     dl_interpreter own = {.has_pip = true, .has_venv = true};
     if (carried && dl_is_conda(carried->artifact)) {
         own.path = dl_conda_python(owner->arena, owner->dir);
-        /* A new one is asked for its version once it is there, and gets a new venv/. */
+        /* A NULL version means that it is probed once installed, and that venv/ is made anew. */
         own.version = carried->installed || self->in_conda ? carried->artifact->version : NULL;
         self->python = own;
         return DL_OK;

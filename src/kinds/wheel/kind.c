@@ -20,7 +20,7 @@ const dl_artifact *dl_lock_wheel(const dl_lock *lock, const char *name)
 static bool brings_libraries(const dl_artifact *wheel)
 {
     if (dl_starts(wheel->name, "nvidia-")) {
-        return !dl_starts(wheel->name, "nvidia-ml-py"); /* Python only */
+        return !dl_starts(wheel->name, "nvidia-ml-py"); /* it has no libraries */
     }
     return strstr(wheel->version, "+cu") ||
            (dl_eq(wheel->name, "torch") && !strstr(wheel->version, "+cpu"));
@@ -135,7 +135,7 @@ static dl_strs requested_names(dl_arena *arena, const dl_lock *lock)
     return names;
 }
 
-/* Names those that were asked for and those with a local label, and counts the rest. */
+/* Names the wheels that were requested or have a local label, and counts the rest. */
 void dl_wheel_summarize(dl_arena *arena, const dl_lock *lock, dl_strs *parts)
 {
     dl_strs requested = requested_names(arena, lock);

@@ -9,10 +9,10 @@ typedef struct {
     venv *venv;
     job *job;
     const part *wheel;
-    dl_arena *arena;  /* for what the placements do not point to */
+    dl_arena *arena;  /* only for data that no placement points to */
     const char *info; /* NAME-VERSION.dist-info */
-    dl_map hashes;    /* member to its row in the wheel's own RECORD */
-    dl_map placed;    /* the paths that this wheel has, below the prefix */
+    dl_map hashes;    /* maps a member to its row in the wheel's own RECORD */
+    dl_map placed;    /* paths already placed for this wheel, below the prefix */
     dl_venv_layout layout;
     dl_entry_points points;
     dl_record_rows rows;
@@ -42,7 +42,7 @@ static dl_status find_info(placing *self, dl_error *err)
     return refuse(self, err);
 }
 
-/* Empty where the wheel lacks that file. */
+/* Reads a file in .dist-info. `text` is empty if the wheel lacks that file. */
 static dl_status read_info(const placing *self, const char *name, char **text, dl_error *err)
 {
     const dl_entry *member =
@@ -62,7 +62,8 @@ static dl_status misfit(const placing *self, const char *needs, const char *is, 
                         "with this machine's --python");
 }
 
-/* The lock is for the usual CPython. The same version may be built in other ways. */
+/* The lock assumes standard CPython, but the interpreter may be another build of that version:
+ * free-threaded, musl or 32-bit. */
 static dl_status check_build(const placing *self, dl_error *err)
 {
     const char *extension = self->venv->extension;
@@ -86,7 +87,7 @@ static dl_status check_build(const placing *self, dl_error *err)
     return DL_OK;
 }
 
-/* What pip would refuse. */
+/* Refuses the wheels that pip would refuse. */
 static dl_status check_fits(const placing *self, dl_error *err)
 {
     char *text = NULL;
@@ -99,7 +100,7 @@ static dl_status check_fits(const placing *self, dl_error *err)
     }
     DL_TRY(read_info(self, "METADATA", &text, err));
     dl_metadata metadata;
-    dl_error ignored; /* planning has read it, if it matters */
+    dl_error ignored; /* planning has already read the metadata, where it matters */
     dl_python python = {0};
     const char *version = self->venv->python.version;
     if (dl_metadata_parse(self->arena, text, &metadata, &ignored) == DL_OK &&
@@ -111,7 +112,7 @@ static dl_status check_fits(const placing *self, dl_error *err)
     return check_build(self, err);
 }
 
-/* RECORD gives each path from site-packages. */
+/* Makes a path relative to site-packages, as RECORD needs. */
 static const char *from_site(const placing *self, const char *path)
 {
     const char *below = dl_path_below(self->venv->site, path);
@@ -126,7 +127,7 @@ static const char *from_site(const placing *self, const char *path)
     return up.data;
 }
 
-/* The first file for a path has it. */
+/* Places a file and adds its RECORD row. If the wheel has two files for a path, the first wins. */
 static dl_status add(placing *self, placement next, dl_error *err)
 {
     const char *path = next.entry.path;
@@ -168,7 +169,7 @@ static placement info_file(const placing *self, const char *name, const char *te
                        .bytes = dl_strdup(self->job->arena, text)};
 }
 
-/* PEP 610, for an editable project or a commit; else NULL. */
+/* The text of direct_url.json (PEP 610) for an editable project or a git commit; else NULL. */
 static const char *direct_url_of_source(const placing *self)
 {
     const dl_artifact *artifact = self->wheel->artifact;
@@ -193,7 +194,8 @@ static const char *direct_url_of_source(const placing *self)
     return dl_json_print(self->arena, json);
 }
 
-/* PEP 610, for a wheel that was asked for by its URL or path. NULL for one from an index. */
+/* The text of direct_url.json (PEP 610) for a wheel requested by URL or path. NULL for one from an
+ * index. */
 static const char *direct_url(const placing *self)
 {
     const dl_artifact *artifact = self->wheel->artifact;
@@ -219,7 +221,7 @@ static const char *direct_url(const placing *self)
     return dl_json_print(self->arena, json);
 }
 
-/* pip's own wheel serves every Python, so its programs get their numbers when it is installed. */
+/* pip's wheel is for every Python, so versioned names such as pip3.12 are made at install. */
 static void number_pips_programs(placing *self)
 {
     const char *release = dl_major_minor(self->arena, self->venv->python.version);
@@ -313,7 +315,7 @@ static dl_status add_member(placing *self, const dl_entry *member, dl_error *err
     if (is_script) {
         return add_script(self, next, err);
     }
-    /* pip compiles its own files when it first runs. */
+    /* Seeds such as pip are not compiled here, but by Python when they first run. */
     bool is_seed = dl_starts(self->wheel->tag, DL_SEED_TAG);
     next.early = !self->job->options->no_bytecode && !is_seed && dl_ends(member->path, ".py");
     return add(self, next, err);
@@ -350,7 +352,8 @@ dl_status place_wheel(venv *environment, const part *wheel, dl_error *err)
     DL_EACH (row, &stated) {
         dl_map_put(scratch, &self.hashes, row->path, row);
     }
-    dl_map_put(scratch, &self.placed, in_info(&self, "RECORD"), wheel); /* it comes last */
+    /* Reserved: RECORD is written last. */
+    dl_map_put(scratch, &self.placed, in_info(&self, "RECORD"), wheel);
     DL_TRY(add(&self, info_file(&self, "INSTALLER", "dlenv\n"), err));
     DL_TRY(add(&self, info_file(&self, "REQUESTED", ""), err));
     const char *origin = direct_url(&self);

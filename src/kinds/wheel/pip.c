@@ -15,13 +15,15 @@ static bool is_found_in_prefix(const job *self, const part *wheel)
     return wheel->spare && dl_eq(wheel->path, job_path(self, wheel->spare));
 }
 
-/* A wheel that dlenv has installed itself is kept only as a link to the store. */
+/* If pip does not need the wheel now, it is kept only as a symlink to the store, except on
+ * Windows. */
 static bool is_kept_as_link(const part *wheel)
 {
     return dl_host_os() != DL_WINDOWS && !wheel->needs_file;
 }
 
-/* pip goes by a wheel's name, which a file in the store does not have. */
+/* Whether the prefix keeps the wheel under its own name. pip needs that name, which a file in the
+ * store does not have. */
 static bool is_kept(const job *self, const part *wheel)
 {
     return wheel->path && !wheel->in_bundle &&
@@ -29,7 +31,7 @@ static bool is_kept(const job *self, const part *wheel)
             wheel->is_read);
 }
 
-/* Whether the prefix has it in the form that is needed. */
+/* Whether the prefix already keeps the wheel, intact and in the needed form (file or link). */
 static bool stays_kept(const job *self, const part *wheel)
 {
     if (!is_found_in_prefix(self, wheel)) {
@@ -91,7 +93,7 @@ const char *wheel_for_pip(const venv *self, const part *wheel)
     return job_path(self->job, kept_path(self->job, wheel));
 }
 
-/* The --find-links of the wheels that are at hand. */
+/* The folders for pip's --find-links. */
 static dl_strs wheel_folders(const venv *self)
 {
     const job *owner = self->job;
@@ -100,7 +102,8 @@ static dl_strs wheel_folders(const venv *self)
         if ((*wheel)->in_bundle || is_kept(owner, *wheel)) {
             dl_strs_add(owner->arena, &folders,
                         dl_path_parent(owner->arena, wheel_for_pip(self, *wheel)));
-        } else if (owner->record.bundles.len > 0 && folders.len == 0) { /* a stick may come back */
+        } else if (owner->record.bundles.len > 0 && folders.len == 0) {
+            /* Keep the latest bundle's path: its USB stick may be mounted again. */
             const char *name = dl_bundle_path(owner->arena, (*wheel)->artifact);
             const char *away = dl_path_join(owner->arena, owner->record.bundles.items[0], name);
             dl_strs_add(owner->arena, &folders, dl_path_parent(owner->arena, away));
@@ -109,7 +112,7 @@ static dl_strs wheel_folders(const venv *self)
     return folders;
 }
 
-/* pip would take the first of two files with one name, whichever the lock means. */
+/* Whether another folder has a file of this name: pip would take the first, whichever is locked. */
 static bool has_namesake(const dl_strs *folders, const char *path)
 {
     DL_SCRATCH(scratch);
@@ -142,7 +145,7 @@ static const char *requirements(const venv *self, const dl_strs *folders)
     return dl_lock_requirements(arena, &chosen, &direct);
 }
 
-/* pip takes a wheel for installed if its version is, whatever its bytes. */
+/* pip skips a wheel whose version is already installed, even if its bytes differ. */
 static bool replaces_same_version(const venv *self)
 {
     DL_EACH (wheel, &self->wheels) {
@@ -186,7 +189,7 @@ static const char *locked_pip(const venv *self)
     return NULL;
 }
 
-/* -I and --isolated keep the user's PYTHON* and PIP_* variables and pip.conf out of it. */
+/* -I and --isolated make pip ignore the user's PYTHON* and PIP_* variables and pip.conf. */
 static commands pip_commands(const venv *self, const dl_strs *folders)
 {
     const job *owner = self->job;
@@ -207,10 +210,11 @@ static commands pip_commands(const venv *self, const dl_strs *folders)
         DL_PUSH(arena, &make, "--without-pip");
     }
     DL_PUSH(arena, &make, job_shown(owner, VENV_AREA));
-    /* The lock is the whole closure, so pip has nothing to resolve. */
+    /* The lock has every dependency, so pip has nothing to resolve. */
     extend(arena, &install,
            DL_STRS(arena, "install", "--isolated", "--no-index", "--no-deps", "--require-hashes"));
-    if (own_pip || replaces_same_version(self)) { /* the first would take itself for installed */
+    /* Without this option, a pip run from its own wheel would count itself as installed. */
+    if (own_pip || replaces_same_version(self)) {
         DL_PUSH(arena, &install, "--force-reinstall");
     }
     DL_EACH (folder, folders) {

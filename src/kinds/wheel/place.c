@@ -9,14 +9,14 @@ static bool has(const job *self, const char *path)
     return dl_stat_link(job_path(self, path)).kind != DL_ABSENT;
 }
 
-/* Whether a venv/ that is not in the listing may be worked on. */
+/* Whether dlenv may take over a venv/ that is not in the listing. */
 static bool may_adopt(const job *self)
 {
-    if (has(self,
-            VENV_AREA "/pyvenv.cfg")) { /* from the commands that an earlier install printed */
+    /* In an existing prefix, such a venv/ comes from the pip commands that an install printed. */
+    if (has(self, VENV_AREA "/pyvenv.cfg")) {
         return self->old_files.len > 0;
     }
-    /* The user's own packages, which `uninstall` left. */
+    /* Otherwise accept only what `uninstall` leaves: the user's packages, with no interpreter. */
     return has(self, dl_host_os() == DL_WINDOWS ? VENV_AREA "/Lib" : VENV_AREA "/lib") &&
            !has(self, VENV_AREA "/bin/python") && !has(self, VENV_AREA "/python.exe");
 }
@@ -170,7 +170,8 @@ static bool skeleton_is_damaged(const job *self)
     return false;
 }
 
-/* The same wheels give another tree where another of them wins the paths that they share. */
+/* Whether a different wheel now wins the paths that several share, which changes the tree even if
+ * the wheels are the same. */
 static bool changes_winners(const venv *self)
 {
     DL_EACH (wheel, &self->wheels) {
@@ -214,7 +215,7 @@ static void plan_environment(venv *self)
     owner->report->has_wheels = self->packages.len > 0;
 }
 
-/* Leaves venv/ as it is, and the wheels to the printed commands. */
+/* Leaves venv/ untouched; the user installs the wheels with the printed pip commands. */
 static void freeze(const venv *self)
 {
     job *owner = self->job;
@@ -222,7 +223,7 @@ static void freeze(const venv *self)
     owner->record.base_python = self->old_base;
     owner->record.wheels = owner->old.record.wheels;
     if (owner->moved && has(owner, VENV_AREA "/pyvenv.cfg")) {
-        owner->record.dir = owner->old.record.dir; /* its scripts still lead there */
+        owner->record.dir = owner->old.record.dir; /* venv/'s scripts still use the old path */
     }
     owner->report->has_wheels = self->packages.len > 0;
     DL_EACH (item, &self->packages) {
@@ -237,7 +238,7 @@ static void freeze(const venv *self)
     }
 }
 
-/* An environment outlasts the last of its wheels only for the user's own packages. */
+/* Whether the prefix needs a venv/: for the lock's packages, or for those that the user added. */
 static bool is_wanted(const venv *self)
 {
     DL_EACH (package, &self->users) {
@@ -275,8 +276,8 @@ static dl_status plan_wheels(venv *self, dl_error *err)
     return DL_OK;
 }
 
-/* There is no skeleton to make. With --no-pip, a wheel that is not there yet is given to the frozen
- * venv/, which leaves it to the printed commands. */
+/* Plans wheels inside conda/, which needs no skeleton. With --no-pip, a wheel that is not yet
+ * installed is assigned to the frozen venv/ area, which leaves it to the printed commands. */
 static dl_status plan_in_conda(venv *self, dl_error *err)
 {
     job *owner = self->job;
@@ -371,7 +372,7 @@ static dl_status check(void *state, dl_error *err)
     self->job->future.has_venv =
         !self->in_conda && (self->packages.len > 0 || self->job->record.base_python);
     if (self->job->image) {
-        return DL_OK; /* no wheel is there for pip, and none is built */
+        return DL_OK; /* an image keeps no wheels for pip, and builds none */
     }
     plan_kept_wheels(self);
     describe(self);
@@ -379,7 +380,7 @@ static dl_status check(void *state, dl_error *err)
     return check_builds(self, err);
 }
 
-/* The lock's own serves where the interpreter has none. */
+/* The interpreter's pip wheel, else the lock's. */
 static const char *find_pip_wheel(const venv *self)
 {
     DL_EACH (wheel, &self->wheels) {
@@ -444,7 +445,7 @@ static dl_status place(void *state, dl_error *err)
         DL_TRY(place_each(self, &self->wheels, err));
         DL_EACH (built, &self->builds) {
             if (!(*built)->is_read &&
-                (*built)->area == self->area) { /* the others are placed once they are built */
+                (*built)->area == self->area) { /* the others are placed once built */
                 DL_TRY(job_place_recorded(self->job, *built, err));
             }
         }
@@ -461,7 +462,7 @@ static dl_status place(void *state, dl_error *err)
     return place_kept_wheels(self, err);
 }
 
-/* conda's compilers work only where they belong. */
+/* In conda/, sources are built only now, since conda's compilers work only at their final path. */
 static dl_status post_install(void *state, dl_error *err)
 {
     venv *self = state;

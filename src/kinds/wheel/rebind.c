@@ -1,4 +1,4 @@
-/* After a move: pointing the programs of the wheels at the Python beside them. */
+/* After a move, points the wheels' programs at the Python in the prefix's new place. */
 #include "place.h"
 
 #define LARGEST_SCRIPT (4 * DL_MIB)
@@ -18,8 +18,8 @@ static size_t line_end(const char *bytes, size_t size, size_t from)
     return size;
 }
 
-/* The lines that start the Python of `dir`, as dlenv or pip writes them. Empty if there are none.
- */
+/* Finds the shebang lines that run the Python of the prefix `dir`, as dlenv or pip writes them. The
+ * span is empty if there are none. */
 static span find_shebang(const venv *self, const char *bytes, size_t size, const char *dir)
 {
     DL_SCRATCH(scratch);
@@ -38,7 +38,8 @@ static span find_shebang(const venv *self, const char *bytes, size_t size, const
         }
         return (span){0};
     }
-    size_t last = dl_host_os() == DL_WINDOWS ? size : 1; /* in a launcher it follows the program */
+    /* In a launcher, "#!" follows the binary. */
+    size_t last = dl_host_os() == DL_WINDOWS ? size : 1;
     for (size_t at = 0; at < last; at++) {
         if (!dl_starts(bytes + at, "#!")) {
             continue;
@@ -75,7 +76,7 @@ static bool is_kept_unedited(const venv *self, const placement *file)
     return file && file->kept && job_state(self->job, file->kept) == DL_INTACT;
 }
 
-/* Gives the owner's RECORD the script's new digest. */
+/* Updates the script's digest and size in its package's RECORD. */
 static dl_status amend_record(const venv *self, const placement *script_file, dl_error *err)
 {
     DL_SCRATCH(scratch);
@@ -139,7 +140,7 @@ static dl_status rebind_script(const venv *self, const char *path, dl_error *err
     return DL_OK;
 }
 
-/* The user's own programs too, or their pip would go on changing the original. */
+/* Rebinds the user's own programs too, or their pip would keep changing the original prefix. */
 dl_status rebind_scripts(void *state, dl_error *err)
 {
     DL_SCRATCH(scratch);

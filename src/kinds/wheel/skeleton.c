@@ -63,7 +63,7 @@ static dl_status add_new_seed(venv *self, const char *name, const char *path, dl
     return DL_OK;
 }
 
-/* Runs the venv module in a folder of the journal's. */
+/* Runs Python's venv module in a staging folder. */
 static dl_status make_skeleton(venv *self, const char **tree, cJSON **facts, dl_error *err)
 {
     const job *owner = self->job;
@@ -101,7 +101,7 @@ static dl_status take_skeleton(venv *self, const char *tree, dl_error *err)
     return DL_OK;
 }
 
-/* Windows needs pip's launchers for any wheel. */
+/* Whether to run the venv module. Windows always does, to find the pip wheel with the launchers. */
 static bool must_ask_python(const venv *self)
 {
     return self->remake || dl_host_os() == DL_WINDOWS || dl_strs_has(&self->dropped, "pip") ||
@@ -117,7 +117,7 @@ dl_status prepare_skeleton(venv *self, dl_error *err)
         self->site = dl_venv_layout_of(owner->arena, owner->lock, self->python.version).site;
         return DL_OK;
     }
-    if (!self->python.version) { /* the carried one, which only now can be asked */
+    if (!self->python.version) { /* a carried Python, which can be probed only now */
         const char *carried = self->python.path;
         DL_TRY(take_python(self, carried, err));
         self->python.path = carried;
@@ -146,7 +146,7 @@ dl_status prepare_skeleton(venv *self, dl_error *err)
     return DL_OK;
 }
 
-/* The shell of one of the environment's own activation scripts. */
+/* Whether `path` is one of the venv's own activation scripts; if so, `shell` is its shell. */
 static bool shell_of(const char *path, dl_shell *shell)
 {
     if (dl_host_os() == DL_WINDOWS) {
@@ -175,7 +175,7 @@ static dl_status place_made(const venv *self, const dl_entry *member, dl_error *
     return job_place(owner, next, err);
 }
 
-/* Those that the venv module makes, and that no file keeps in being. */
+/* Whether this is a folder that the venv module creates, and that may hold no file. */
 static bool is_empty_folder(const venv *self, const dl_entry *entry)
 {
     DL_SCRATCH(scratch);

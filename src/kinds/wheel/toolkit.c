@@ -1,5 +1,5 @@
-/* NVIDIA's wheels hold a whole toolkit from CUDA 13, but a wheel can hold no link. Compilers look
- * for lib64/ and for libcudart.so, so those names are added. */
+/* From CUDA 13, NVIDIA's wheels hold a whole toolkit, but a wheel cannot hold symlinks. Compilers
+ * look for lib64/ and libcudart.so, so those links are added. */
 #include "place.h"
 
 static dl_status add_link(job *owner, const char *path, const char *target, dl_error *err)
