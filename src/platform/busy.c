@@ -1,15 +1,16 @@
-/* The lock on a folder of the user's, which leaves no trace once it is dropped. */
+/* Locks a folder of the user's. Releasing the lock removes the lock file, and any empty folders
+ * created for it. */
 #include "dlenv/platform.h"
 #include "dlenv/platform/staging.h"
 
-/* An open can fail for a moment while the last holder removes the file or the folder. */
+/* Opening can fail briefly while the previous holder removes the lock file or the folder. */
 #define MOST_FAILURES 20
 #define PAUSE_MS 10
 
 typedef struct {
     const char *dir, *path;
-    const char *existing; /* the nearest folder that was there before */
-    const char *kept_by;  /* a file that keeps the lock file in being, or NULL */
+    const char *existing; /* the nearest folder that existed before locking */
+    const char *kept_by;  /* while this file exists, the lock file is kept; may be NULL */
     dl_file *file;
 } busy_folder;
 
@@ -31,7 +32,8 @@ static void release(void *resource)
     }
 }
 
-/* Each holder removes the file, so a lock counts only on the file that has the name afterwards. */
+/* One attempt to lock. Each holder deletes the lock file on release, so the lock is valid only if
+ * the path still names the same inode afterwards. */
 static dl_status lock_once(dl_arena *arena, busy_folder *folder, const dl_events *events,
                            bool *held, dl_error *err)
 {

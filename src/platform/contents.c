@@ -2,7 +2,7 @@
 #include "dlenv/platform.h"
 #include "dlenv/platform/staging.h"
 
-#define BLOCK ((size_t)256 << 10) /* stays in the cache between the read and the hash */
+#define BLOCK ((size_t)256 << 10) /* stays in the CPU cache between the read and the hash */
 #define SYNC_EVERY (16 * DL_MIB)
 
 dl_status dl_read_file(dl_arena *arena, const char *path, uint64_t limit, char **bytes,
@@ -76,7 +76,7 @@ static dl_status write_and_move(const char *staged, const char *path, dl_filler 
     DL_SCRATCH(scratch);
     dl_file *file = NULL;
     DL_TRY(dl_file_open(scratch, staged, DL_OPEN_NEW, &file, err));
-    dl_try_copy_mode(path, staged); /* a private or shared file stays so */
+    dl_try_copy_mode(path, staged); /* keep the permissions of the file being replaced */
     DL_TRY(fill(user, file, err));
     DL_TRY(dl_file_sync(file, err));
     DL_TRY(dl_file_close(file, err));
@@ -93,13 +93,13 @@ dl_status dl_write_with(const char *path, dl_filler *fill, const void *user, dl_
         return fill(user, file, err);
     }
     if (dl_stat_link(path).kind == DL_SYMLINK && dl_exists(path)) {
-        path = dl_path_real(scratch, path); /* the user's link stays a link */
+        path = dl_path_real(scratch, path); /* replace the link's target, not the link */
     }
     const char *staged = dl_temp_name(scratch, path);
     if (write_and_move(staged, path, fill, user, err) != DL_OK) {
         dl_error ignored;
         dl_remove(staged, &ignored);
-        /* The user knows the file by its final name. */
+        /* In the message, replace the temporary name with the one that the user knows. */
         const char *hint = dl_strdup(scratch, err->hint);
         dl_error_set(err, err->status, "%s", dl_replace(scratch, err->message, staged, path));
         return dl_hint(err, "%s", hint);
@@ -128,7 +128,7 @@ dl_status dl_write_text(const char *path, const char *text, dl_error *err)
     return dl_write_file(path, text, strlen(text), err);
 }
 
-/* `copy` and `hex` may each be NULL. */
+/* Reads the file once, writing it to `copy` and its SHA-256 to `hex`. Each may be NULL. */
 static dl_status stream(const char *path, dl_file *copy, const dl_meter *meter, char *hex,
                         dl_error *err)
 {

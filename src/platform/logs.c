@@ -1,4 +1,4 @@
-/* What another program printed: its end for a message, and all of it in a file. */
+/* Another program's output: its last lines for an error message, and all of it in a log file. */
 #include "dlenv/platform.h"
 
 #define LINES_SHOWN 15

@@ -40,7 +40,7 @@ const char *dl_existing_parent(dl_arena *arena, const char *path)
     return path;
 }
 
-/* Absolute, with the links resolved in as much of it as exists. */
+/* Returns the absolute path, with links resolved in the part of it that exists. */
 static const char *resolve(dl_arena *arena, const char *path)
 {
     const char *absolute = dl_path_absolute(arena, path);
@@ -59,8 +59,8 @@ bool dl_path_is_inside(const char *path, const char *dir)
     const char *folder = resolve(scratch, dir);
     dl_stat wanted = dl_stat_path(folder);
     for (const char *at = resolve(scratch, path); dl_path_is_absolute(at);) {
-        /* Names do not show a second mount, or that Linux ignores case on exFAT. Some network
-         * drives number no files. */
+        /* Compare inodes too, since paths do not reveal a second mount, or that Linux ignores case
+         * on exFAT. Some network drives report every inode as 0. */
         dl_stat found = dl_stat_path(at);
         bool same_file =
             wanted.inode != 0 && found.inode == wanted.inode && found.device == wanted.device;

@@ -3,11 +3,11 @@
 
 /* One folder of a walk. */
 typedef struct folder {
-    dl_arena *arena;  /* its own, since folders are read side by side */
+    dl_arena *arena;  /* one per folder, since folders are read in parallel */
     const char *path; /* below the root */
     dl_strs names;
     dl_stat *stats;        /* one for each name */
-    struct folder **below; /* the same; NULL for what is not a folder */
+    struct folder **below; /* one for each name; NULL unless it is a folder */
 } folder;
 
 typedef DL_VEC(folder *) folders;
@@ -15,14 +15,14 @@ typedef DL_VEC(folder *) folders;
 typedef struct {
     const char *root;
     folders all;           /* level by level */
-    DL_VEC(size_t) starts; /* of each level */
-    size_t first;          /* of the level that is being worked on */
-    bool removes;          /* each name but the folders that hold something */
+    DL_VEC(size_t) starts; /* the index in `all` where each level starts */
+    size_t first;          /* the index in `all` where the current level starts */
+    bool removes;          /* delete all but non-empty folders while reading */
 } walk;
 
 /* A thread is worth starting only for this many folders. */
 #define FOLDERS_PER_THREAD 8
-/* Whatever the cores, since they mostly wait for the disk. */
+/* Independent of the number of cores, since the threads mostly wait for the disk. */
 #define MOST_THREADS 8
 
 static size_t threads_for(size_t count)

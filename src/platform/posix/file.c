@@ -98,7 +98,7 @@ dl_status dl_file_write_at(dl_file *file, const void *bytes, size_t size, uint64
                             : pwrite(file->fd, from, size - done, (off_t)(offset + done));
         if (count >= 0) {
             done += (size_t)count;
-        } else if (errno == EINVAL && file->is_direct) { /* not aligned, as a file's end is */
+        } else if (errno == EINVAL && file->is_direct) { /* unaligned write, as at a file's end */
             file->is_direct = false;
             fcntl(file->fd, F_SETFL, 0);
         } else if (errno != EINTR) {
@@ -133,7 +133,7 @@ dl_status dl_file_truncate(dl_file *file, uint64_t size, dl_error *err)
 
 void dl_file_write_directly(dl_file *file, uint64_t size)
 {
-    /* Only a file system that can reserve the room is a local one that gains by it. */
+    /* Use O_DIRECT only if fallocate works, which indicates a local file system that benefits. */
     file->is_direct =
         fallocate(file->fd, 0, 0, (off_t)size) == 0 && fcntl(file->fd, F_SETFL, O_DIRECT) == 0;
 }

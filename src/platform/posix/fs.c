@@ -177,7 +177,7 @@ dl_status dl_disk_of(const char *path, dl_disk *disk, dl_error *err)
     if (statfs(path, &info) != 0) {
         return dl_fail_errno(err, "find the free space at", path);
     }
-    /* A file system that reports no size at all (ramfs, some FUSE) sets no known bound. */
+    /* A file system that reports no size at all (ramfs, some FUSE) is treated as unlimited. */
     disk->free = info.f_blocks > 0 ? info.f_bavail * (uint64_t)info.f_bsize : UINT64_MAX;
     disk->largest_file = info.f_type == FAT_MAGIC ? UINT32_MAX : UINT64_MAX;
     return DL_OK;
@@ -198,7 +198,7 @@ const char *dl_path_absolute(dl_arena *arena, const char *path)
     const char *result = "/";
     DL_EACH (part, &given) {
         if (dl_eq(*part, "..")) {
-            /* The parent of a link is that of its target. */
+            /* ".." after a symlink means the parent of the link's target. */
             const char *real = dl_path_real(arena, result);
             bool linked = real && dl_stat_link(result).kind == DL_SYMLINK;
             result = dl_path_parent(arena, linked ? real : result);

@@ -1,4 +1,5 @@
-/* Namespaces that a plain user may make: a network with no interface, and mounts over secrets. */
+/* Isolates a child in unprivileged namespaces: a network with no interface, and mounts that hide
+ * secrets. */
 #include "posix.h"
 
 #include <sched.h>
@@ -27,7 +28,7 @@ static bool cover(const char *path)
 {
     struct stat info;
     if (stat(path, &info) != 0) {
-        return true; /* it is in a folder that is covered already */
+        return true; /* a mount over a parent folder already hides it */
     }
     if (S_ISDIR(info.st_mode)) {
         return mount("none", path, "tmpfs", MS_RDONLY, NULL) == 0;
@@ -51,7 +52,7 @@ bool dl_isolate_self(const dl_identity *own, const dl_strs *hidden)
     return true;
 }
 
-/* Some systems grant the namespaces and then deny their use, so only a trial tells. */
+/* Some systems allow creating the namespaces and then deny their use, so try it in a child. */
 bool dl_can_isolate(void)
 {
     const char *paths[] = {"/etc/passwd", "/etc"};

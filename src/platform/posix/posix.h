@@ -10,7 +10,7 @@
 
 #include "dlenv/platform.h"
 
-/* "cannot VERB PATH: REASON" from errno, with a next step where the reason has one. */
+/* Sets "cannot VERB PATH: REASON" from errno, with a hint for the common reasons. */
 void dl_error_from_errno(dl_error *err, const char *verb, const char *path);
 #define dl_fail_errno(err, verb, path) (dl_error_from_errno(err, verb, path), DL_EFAIL)
 
@@ -19,7 +19,8 @@ typedef struct {
     char user[32], group[32];
 } dl_identity;
 dl_identity dl_own_identity(void);
-/* For a child, between fork and exec. Sets errno when it fails. */
+/* Cuts off the network and hides the paths in `hidden`. Call it in a child, between fork and exec.
+ * Sets errno when it fails. */
 bool dl_isolate_self(const dl_identity *own, const dl_strs *hidden);
 
 #endif

@@ -105,8 +105,8 @@ static _Noreturn void become(const child *run)
     const dl_command *command = run->command;
     bool is_ready = !command->isolated || dl_isolate_self(&run->identity, &command->hidden);
     if (is_ready && command->output != DL_OUTPUT_INHERIT) {
-        setpgid(0, 0);                    /* so that its children can be ended with it */
-        prctl(PR_SET_PDEATHSIG, SIGKILL); /* pip must not write on after dlenv is killed */
+        setpgid(0, 0);                    /* so that its children can be killed with it */
+        prctl(PR_SET_PDEATHSIG, SIGKILL); /* pip must not keep writing if dlenv dies */
         dup2(run->in->ends[0], STDIN_FILENO);
         dup2(run->out->ends[1], STDOUT_FILENO);
         dup2((command->output == DL_OUTPUT_CAPTURE ? run->err : run->out)->ends[1], STDERR_FILENO);
@@ -118,7 +118,7 @@ static _Noreturn void become(const child *run)
     _exit(write(run->failure->ends[1], &reason, sizeof reason) < 0 ? 126 : 127);
 }
 
-/* Returns whether anything was waiting. */
+/* Reads the child's pending output, and returns whether there was any. */
 static bool drain(child *run, int timeout_ms)
 {
     channel *channels[] = {run->out, run->err};
@@ -156,11 +156,11 @@ static int supervise(child *run, dl_outcome *outcome)
         if (outcome->timed_out || (dl_interrupted() && !shares_terminal)) {
             kill(shares_terminal ? run->pid : -run->pid, SIGKILL);
         } else if (dl_interrupted() && !told && tcgetpgrp(STDIN_FILENO) != getpgrp()) {
-            told = kill(run->pid, SIGTERM) == 0; /* no terminal has passed the signal on */
+            told = kill(run->pid, SIGTERM) == 0; /* no terminal has sent it the signal */
         }
         pause_ms = drain(run, pause_ms) ? 1 : DL_MIN(pause_ms * 2, POLL_MS);
     }
-    /* A grandchild may hold the pipes open, so take only what is there. */
+    /* A grandchild may hold the pipes open, so read only what is pending, not until EOF. */
     for (int i = 0; i < 64 && drain(run, 0); i++) {
     }
     return status;

@@ -10,7 +10,7 @@
 
 #define MOST_FILES 65536
 
-/* The socket, or -1 with errno set. */
+/* Returns the listening socket, or -1 with errno set. */
 static int listen_at(const struct addrinfo *address)
 {
     int on = 1, off = 0;

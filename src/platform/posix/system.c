@@ -8,7 +8,7 @@
 #include <sys/ioctl.h>
 #include <time.h>
 
-static atomic_int interrupted; /* the signal */
+static atomic_int interrupted; /* the number of the signal received, or 0 */
 static const char *started_as;
 
 dl_os dl_host_os(void)
@@ -32,11 +32,11 @@ char dl_path_list_separator(void)
 
 dl_strs dl_process_start(dl_arena *arena, int argc, char **argv)
 {
-    setlocale(LC_CTYPE, "C.UTF-8"); /* libarchive converts names to this */
+    setlocale(LC_CTYPE, "C.UTF-8"); /* libarchive converts file names to this encoding */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    signal(SIGCHLD, SIG_DFL); /* left ignored, it would hide each child's exit status */
-    /* A file must not get the number of a closed stream, and with it our messages. */
+    signal(SIGCHLD, SIG_DFL); /* if inherited as ignored, children's exit statuses are lost */
+    /* Reopen closed standard streams, or a file could get that descriptor and our messages. */
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
         if (fcntl(fd, F_GETFD) < 0) {
             open("/dev/null", O_RDONLY);
@@ -66,7 +66,7 @@ bool dl_interrupted(void)
 void dl_pass_on_interrupt(void)
 {
     if (interrupted) {
-        raise(interrupted); /* its handler was for one time only */
+        raise(interrupted); /* the handler was one-shot, so this ends the process */
     }
 }
 

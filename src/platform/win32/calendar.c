@@ -6,6 +6,6 @@ char *dl_format_utc(dl_arena *arena, const char *format, int64_t seconds)
 {
     char text[64];
     time_t when = (time_t)seconds;
-    const struct tm *parts = gmtime(&when); /* each thread has its own here */
+    const struct tm *parts = gmtime(&when); /* on Windows, gmtime's buffer is per thread */
     return dl_strndup(arena, text, parts ? strftime(text, sizeof text, format, parts) : 0);
 }

@@ -1,6 +1,6 @@
 #include "dlenv/platform/dynlib.h"
 
-#define PSAPI_VERSION 2 /* in kernel32 */
+#define PSAPI_VERSION 2 /* use the PSAPI functions in kernel32 */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -85,7 +85,7 @@ dl_dynlib *dl_dynlib_open(const char *name)
     return (dl_dynlib *)module;
 }
 
-/* The system's own text is in the user's language, and names no file either. */
+/* Uses fixed messages: the system's text is in the user's language, and names no file either. */
 const char *dl_dynlib_error(void)
 {
     static char text[64];

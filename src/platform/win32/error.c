@@ -5,7 +5,7 @@
     "close the programs that use it (Python, Jupyter, an editor, a terminal in that folder), "     \
     "then run the command again"
 
-/* FormatMessage speaks the system's language, and says little about these. */
+/* Messages for common errors. FormatMessage's are in the system's language, and say little. */
 static const struct {
     DWORD code;
     const char *reason, *hint;

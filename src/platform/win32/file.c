@@ -16,7 +16,7 @@ static OVERLAPPED position(uint64_t offset)
     return (OVERLAPPED){.Offset = (DWORD)offset, .OffsetHigh = (DWORD)(offset >> 32)};
 }
 
-/* Windows' locks block reads and writes, so ours covers one byte that no file reaches. */
+/* Windows' locks block reads and writes, so lock one byte far beyond the end of any file. */
 static OVERLAPPED lock_position(void)
 {
     return position((uint64_t)1 << 62);
@@ -71,7 +71,8 @@ dl_status dl_file_open(dl_arena *arena, const char *path, dl_open_mode mode, dl_
         return win_fail(err, code, mode == DL_OPEN_READ ? "open" : "write", path);
     }
     if (mode == DL_OPEN_UPDATE) {
-        /* Otherwise a write far past the end waits while NTFS fills the gap with zeros. */
+        /* Make the file sparse, or a write far past its end waits while NTFS fills the gap with
+         * zeros. */
         DWORD returned;
         DeviceIoControl(handle, FSCTL_SET_SPARSE, NULL, 0, NULL, 0, &returned, NULL);
     }
@@ -81,7 +82,7 @@ dl_status dl_file_open(dl_arena *arena, const char *path, dl_open_mode mode, dl_
     return DL_OK;
 }
 
-/* With a NULL offset, these two go on from the current position. */
+/* With a NULL offset, read_fully and write_fully continue from the current position. */
 static dl_status read_fully(dl_file *file, char *buffer, size_t size, const uint64_t *offset,
                             size_t *got, dl_error *err)
 {
@@ -158,7 +159,7 @@ dl_status dl_file_truncate(dl_file *file, uint64_t size, dl_error *err)
     return DL_OK;
 }
 
-/* Windows decides that when a file is opened. */
+/* Does nothing: on Windows, unbuffered writing can be chosen only when a file is opened. */
 void dl_file_write_directly(dl_file *file, uint64_t size)
 {
     (void)file;
@@ -186,7 +187,7 @@ dl_status dl_file_sync(dl_file *file, dl_error *err)
 
 void dl_file_start_sync(dl_file *file)
 {
-    (void)file; /* the cache manager's lazy writer is already at it */
+    (void)file; /* the cache manager already writes in the background */
 }
 
 dl_status dl_file_lock(dl_file *file, dl_lock_mode mode, bool wait, bool *held, dl_error *err)

@@ -1,7 +1,7 @@
 #include "win32.h"
 
-/* A FILETIME counts 100 ns from 1601. */
-/* Virus scanners and the indexer hold new files for a moment; the pauses add up to about 1 s. */
+/* Virus scanners and the indexer hold new files briefly, so retry with doubling pauses, which add
+ * up to about 1 s. */
 #define LONGEST_PAUSE_MS 512
 
 static uint64_t join_halves(DWORD high, DWORD low)
@@ -113,7 +113,8 @@ static bool is_in_use(const wchar_t *path)
     return false;
 }
 
-/* Windows says "access denied" also for a loaded DLL, and for a folder with an open file in it. */
+/* Returns a file at or below `path` that is in use, or NULL. Windows reports "access denied" for a
+ * loaded DLL too, and for a folder that holds an open file. */
 static const char *file_in_use(dl_arena *arena, const char *path)
 {
     if (dl_stat_link(path).kind != DL_DIRECTORY) {
@@ -164,7 +165,7 @@ dl_status dl_rename(const char *from, const char *to, dl_error *err)
     bool folder = dl_stat_link(from).kind == DL_DIRECTORY;
     dl_file_kind replaced = dl_stat_link(to).kind;
     if (!folder && replaced == DL_SYMLINK && has_attribute(target, FILE_ATTRIBUTE_DIRECTORY)) {
-        DL_TRY(dl_remove(to, err)); /* a junction counts as a folder, which nothing can replace */
+        DL_TRY(dl_remove(to, err)); /* a rename cannot replace a folder or a junction */
     } else if (!folder && replaced == DL_REGULAR) {
         set_writable(target, true);
     }
@@ -250,7 +251,7 @@ dl_status dl_disk_of(const char *path, dl_disk *disk, dl_error *err)
 {
     DL_SCRATCH(scratch);
     const char *folder = dl_is_dir(path) ? path : dl_path_parent(scratch, path);
-    /* The root of a share is known only by its trailing backslash. */
+    /* The root of a network share is recognised only with a trailing backslash. */
     const char *name = win_narrow(scratch, win_path(scratch, folder));
     const wchar_t *wide =
         win_wide(scratch, dl_ends(name, "\\") ? name : dl_format(scratch, "%s\\", name));

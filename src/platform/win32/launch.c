@@ -3,7 +3,8 @@
 
 static const char *const program_suffixes[] = {".exe", ".com", ".bat", ".cmd"};
 
-/* By attributes, since the aliases of Store apps (python.exe among them) cannot be opened. */
+/* Checks attributes rather than opening the file: the aliases of Store apps (python.exe among them)
+ * cannot be opened. */
 static bool names_file(dl_arena *arena, const char *path)
 {
     DWORD attributes = GetFileAttributesW(win_path(arena, path));
@@ -49,7 +50,7 @@ bool dl_can_isolate(void)
     return false;
 }
 
-/* The names of cmd's per-drive folders start with "=". */
+/* The length of an environment entry's name. cmd's per-drive variables start with "=". */
 static size_t name_length(const char *entry)
 {
     return *entry ? 1 + strcspn(entry + 1, "=") : 0;
@@ -107,9 +108,9 @@ static wchar_t *environment_block(dl_arena *arena, const dl_strs *entries)
     return block;
 }
 
-/* The C runtime's rule: backslashes are doubled only before a quote. cmd knows no backslash escape,
- * so there a quote is doubled; and each % is followed by an empty expansion, so that no %NAME%
- * can form. */
+/* Quotes a word by the C runtime's rule: backslashes are doubled only before a quote. cmd has no
+ * backslash escape, so for cmd a quote is doubled; and each % is followed by an empty expansion, so
+ * that no %NAME% can form. */
 static void add_quoted(dl_buf *line, const char *word, bool for_cmd)
 {
     size_t backslashes = 0;
@@ -162,7 +163,8 @@ static const char *command_interpreter(dl_arena *arena)
     return dl_format(arena, "%s\\cmd.exe", win_narrow(arena, dir));
 }
 
-/* Programs derive their own folder from this name, and many mistake a \\?\ prefix. */
+/* Avoids the \\?\ prefix unless the path is too long: programs derive their own folder from this
+ * path, and many mishandle that prefix. */
 static wchar_t *plain_if_short(dl_arena *arena, const char *path)
 {
     wchar_t *plain = win_wide(arena, dl_path_native(arena, dl_path_absolute(arena, path)));

@@ -1,4 +1,4 @@
-/* A dl_command in the terms of CreateProcess. */
+/* A dl_command converted to the arguments of CreateProcess. */
 #ifndef DLENV_SRC_PLATFORM_WIN32_LAUNCH_H
 #define DLENV_SRC_PLATFORM_WIN32_LAUNCH_H
 

@@ -1,4 +1,4 @@
-/* Between dlenv's UTF-8 paths and those of the wide API. */
+/* Converts between dlenv's UTF-8 paths and those of the wide-character API. */
 #include <ctype.h>
 
 #include "win32.h"
@@ -82,7 +82,7 @@ const char *dl_path_real(dl_arena *arena, const char *path)
     wchar_t *real = DL_ARRAY(arena, wchar_t, count);
     bool named = GetFinalPathNameByHandleW(handle, real, count, 0) > 0;
     CloseHandle(handle);
-    /* Some RAM disks and shared folders cannot name a handle. */
+    /* Some RAM disks and shared folders cannot report a handle's path. */
     return dl_path_absolute(arena, named ? win_portable_path(arena, real) : path);
 }
 

@@ -33,7 +33,7 @@ static HANDLE owned(child *run, HANDLE handle)
     return NULL;
 }
 
-/* An inheritable copy of `handle`; NUL where there is none to copy. */
+/* Returns an inheritable copy of `handle`, or a handle to the NUL device if it cannot be copied. */
 static HANDLE for_child(child *run, HANDLE handle)
 {
     HANDLE self = GetCurrentProcess();
@@ -47,7 +47,7 @@ static HANDLE for_child(child *run, HANDLE handle)
     return owned(run, copy);
 }
 
-/* Returns the end to write to, or NULL. */
+/* Opens a pipe, and returns its write end or NULL. */
 static HANDLE open_capture(child *run, capture *into)
 {
     HANDLE writer = NULL;
@@ -81,7 +81,8 @@ static void delete_attributes(void *list)
     DeleteProcThreadAttributeList(list);
 }
 
-/* Without the list, a child would also inherit sockets, and the pipes of other threads. */
+/* Limits inheritance to the three streams. Otherwise a child would also inherit sockets, and the
+ * pipes of other threads. */
 static LPPROC_THREAD_ATTRIBUTE_LIST inherit_only_streams(child *run)
 {
     SIZE_T size = 0;
@@ -96,7 +97,7 @@ static LPPROC_THREAD_ATTRIBUTE_LIST inherit_only_streams(child *run)
     return set ? list : NULL;
 }
 
-/* While this is on, the program and its children end with us, however we end. */
+/* While `on`, the program and its children are killed when dlenv exits, for whatever reason. */
 static void bind_to_us(const child *run, bool on)
 {
     JOBOBJECT_EXTENDED_LIMIT_INFORMATION limits = {.BasicLimitInformation.LimitFlags =
@@ -115,7 +116,7 @@ static bool start(child *run, const win_launch *launch)
         .lpAttributeList = inherit_only_streams(run),
     };
     PROCESS_INFORMATION started;
-    /* Suspended, so that it is in the job before it can start children. */
+    /* Start the program suspended, so that it joins the job object before it starts children. */
     DWORD flags = CREATE_SUSPENDED | CREATE_UNICODE_ENVIRONMENT | EXTENDED_STARTUPINFO_PRESENT;
     if (!startup.lpAttributeList ||
         !CreateProcessW(launch->program, launch->line, NULL, NULL, TRUE, flags, launch->environment,
@@ -138,7 +139,8 @@ static void keep_tail(dl_buf *text)
     }
 }
 
-/* Takes what is in the pipe now. It never waits for the end, which a grandchild may put off. */
+/* Reads what is in the pipe now. It never waits for EOF, since a grandchild may hold the pipe
+ * open. */
 static bool drain(capture *from)
 {
     DWORD waiting = 0;
@@ -174,7 +176,7 @@ static bool await_exit(child *run, const dl_command *command)
         busy = drain(&run->out);
         busy = drain(&run->err) || busy;
         bool late = command->timeout_ms && dl_clock_ms() - started >= command->timeout_ms;
-        /* A program that has the console got the Ctrl-C too, and decides for itself. */
+        /* A program that shares the console got the Ctrl-C too, and handles it itself. */
         if (late || (dl_interrupted() && command->output != DL_OUTPUT_INHERIT)) {
             TerminateJobObject(run->job, 1);
             TerminateProcess(run->process, 1);
@@ -205,7 +207,7 @@ dl_status dl_run(dl_arena *arena, const dl_command *command, dl_outcome *outcome
         return win_fail(err, GetLastError(), "run", command->argv.items[0]);
     }
     outcome->timed_out = await_exit(&run, command);
-    bind_to_us(&run, false); /* what it has left running is meant to stay */
+    bind_to_us(&run, false); /* let any background processes that it started keep running */
     DWORD status = 0;
     GetExitCodeProcess(run.process, &status);
     outcome->exit_code = (int)status;

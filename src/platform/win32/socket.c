@@ -13,7 +13,7 @@ static dl_status fail_with(dl_arena *arena, int code, dl_status status, dl_error
     return dl_fail(err, status, "%s (error %d)", dl_trim(arena, win_narrow(arena, text)), code);
 }
 
-/* 0, or the system's reason. */
+/* Returns 0, or the Winsock error code. */
 static int listen_at(const struct addrinfo *address, SOCKET *made)
 {
     const DWORD on = 1, off = 0;
@@ -22,7 +22,7 @@ static int listen_at(const struct addrinfo *address, SOCKET *made)
     if (*made == INVALID_SOCKET) {
         return WSAGetLastError();
     }
-    /* Without it, another program could take the port over. */
+    /* Without SO_EXCLUSIVEADDRUSE, another program could take the port over. */
     setsockopt(*made, SOL_SOCKET, SO_EXCLUSIVEADDRUSE, (const char *)&on, sizeof on);
     if (address->ai_family == AF_INET6) {
         setsockopt(*made, IPPROTO_IPV6, IPV6_V6ONLY, (const char *)&off, sizeof off);
@@ -74,7 +74,7 @@ bool dl_socket_accept(uintptr_t listener, dl_accepted *client)
     return client->socket != INVALID_SOCKET;
 }
 
-/* Windows has no socketpair, so it is a connection over loopback. */
+/* Windows has no socketpair, so this makes a TCP connection over loopback. */
 bool dl_socket_pair(uintptr_t ends[2])
 {
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};

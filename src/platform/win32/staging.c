@@ -23,14 +23,14 @@ int64_t dl_change_time(const char *path)
     return known ? info.ChangeTime.QuadPart : 0;
 }
 
-/* A new file inherits its folder's access list. */
+/* Does nothing: a new file inherits its folder's access list. */
 void dl_try_copy_mode(const char *from, const char *to)
 {
     (void)from;
     (void)to;
 }
 
-/* Here a new file takes its rights from its folder. */
+/* Does nothing: a new file inherits its folder's access list. */
 void dl_try_copy_access(const char *from, const char *to)
 {
     (void)from;
@@ -49,7 +49,7 @@ bool dl_denies_writing(const char *folder)
     return false;
 }
 
-/* Only an administrator may flush a volume. */
+/* Does nothing: only an administrator may flush a volume. */
 void dl_try_flush_disk(const char *path)
 {
     (void)path;

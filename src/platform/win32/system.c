@@ -42,7 +42,7 @@ static void prepare_output(FILE *stream)
     }
 }
 
-/* The code page belongs to the console, and would outlive us. */
+/* The code page belongs to the console, so our change to it would outlast this process. */
 static void restore_console(void)
 {
     fflush(NULL);
@@ -59,7 +59,7 @@ dl_strs dl_process_start(dl_arena *arena, int argc, char **argv)
         atexit(restore_console);
     }
 
-    (void)argv; /* in the ANSI code page before Windows 10 1903 */
+    (void)argv; /* unusable: it is in the ANSI code page before Windows 10 1903 */
     wchar_t **wide = NULL;
     wchar_t **env = NULL;
     int new_mode = 0;
@@ -94,7 +94,7 @@ bool dl_interrupted(void)
 
 void dl_pass_on_interrupt(void)
 {
-    /* The console has given the Ctrl-C to cmd or PowerShell too. */
+    /* Nothing to do: the console has sent the Ctrl-C to cmd or PowerShell too. */
 }
 
 dl_status dl_check_interrupt(dl_error *err)

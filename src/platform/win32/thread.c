@@ -6,7 +6,7 @@ struct dl_thread {
     void *user;
 };
 
-/* Neither needs to be destroyed. */
+/* Neither an SRWLOCK nor a CONDITION_VARIABLE needs to be destroyed. */
 struct dl_mutex {
     SRWLOCK lock;
 };
