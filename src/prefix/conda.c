@@ -29,7 +29,7 @@ dl_variables conda_variables(dl_arena *arena, const char *root)
     const char *folder = dl_path_join(arena, root, "etc/conda/env_vars.d");
     dl_strs names = {0};
     cJSON *json = NULL;
-    dl_error ignored; /* conda passes over what it cannot read, too */
+    dl_error ignored; /* conda also skips files that it cannot read */
     dl_list_dir(arena, folder, &names, &ignored);
     DL_EACH (name, &names) {
         if (dl_read_json(arena, dl_path_join(arena, folder, *name), DL_MIB, &json, &ignored) ==
@@ -57,7 +57,8 @@ static bool has_hooks(dl_arena *arena, const char *folder)
     return false;
 }
 
-/* A shell that lists its variables before and after the scripts in the current folder. */
+/* A shell command that prints the environment, then MARK, runs the scripts in its working folder,
+ * and prints the environment again. */
 static dl_command listing_command(dl_arena *arena)
 {
     if (dl_host_os() == DL_WINDOWS) {
@@ -82,7 +83,7 @@ void conda_run_hooks(dl_arena *arena, const char *root, dl_strs *changes)
     command.dir = folder;
     command.timeout_ms = PATIENCE_MS;
     dl_outcome outcome;
-    dl_error ignored; /* as in an activated shell, the rest holds where a script fails */
+    dl_error ignored; /* as in an activated shell, a failing script leaves the rest in effect */
     if (dl_run(arena, &command, &outcome, &ignored) != DL_OK) {
         return;
     }

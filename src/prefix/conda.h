@@ -4,13 +4,14 @@
 
 #include "dlenv/prefix.h"
 
-/* Below the conda folder. */
+/* Relative to the conda folder. */
 #define CONDA_ACTIVATE_HOOKS "etc/conda/activate.d"
 #define CONDA_DEACTIVATE_HOOKS "etc/conda/deactivate.d"
 
-/* Those of its packages, then its own. */
+/* The variables that the conda folder's packages set, overridden by those in conda-meta/state. */
 dl_variables conda_variables(dl_arena *arena, const char *root);
-/* Adds to `changes` (as in dl_command.env) what its activation scripts do after those. */
+/* Runs the conda folder's activation scripts with `changes` (as in dl_command.env) applied, and
+ * appends the variables that they set to `changes`. */
 void conda_run_hooks(dl_arena *arena, const char *root, dl_strs *changes);
 
 #endif

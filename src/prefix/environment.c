@@ -4,7 +4,8 @@
 #include "dlenv/target/probe.h"
 #include "models.h"
 
-/* Also finds what the user has installed since. */
+/* The name of a package in the venv that brings CUDA libraries, or NULL. It looks on disk, so it
+ * also finds packages that the user has added. */
 static const char *installed_with_libraries(dl_arena *arena, const dl_prefix *prefix)
 {
     static const char *const packages[] = {"nvidia", "torch/lib/libtorch_cuda.so"};
@@ -68,7 +69,8 @@ static bool has_wheels_home(const dl_prefix *prefix)
     return prefix->has_venv || dl_lock_is_conda_environment(&prefix->lock);
 }
 
-/* The rehearsal chose these folders, having found that they hide no other copy in the stack. */
+/* Adds the wheels' library folders that the lock lists. The rehearsal has checked that they hide no
+ * other copy of a library in the stack. */
 static void add_wheels_folders(dl_arena *arena, const dl_prefix *prefix, dl_strs *list)
 {
     const char *python = prefix->lock.target.python;
@@ -97,8 +99,8 @@ static bool machine_has_nvcc(dl_arena *arena)
     return false;
 }
 
-/* Packages that compile at run time look for nvcc in CUDA_HOME. The wheels' serves where the prefix
- * and the machine have none. */
+/* The folder for CUDA_HOME, where packages that compile at run time look for nvcc. The wheels'
+ * toolkit is used only if neither the prefix nor the machine has one. */
 static const char *toolkit_of(dl_arena *arena, const dl_prefix *prefix)
 {
     const char *folder = dl_lock_wheels_toolkit(arena, &prefix->lock);
@@ -129,7 +131,8 @@ static void activate_conda(dl_arena *arena, const char *root, dl_environment *en
     }
 }
 
-/* Online, the client would replace a locked model by the hub's newest. */
+/* Sets the variables for models and data. HF_HUB_OFFLINE is set because an online hub client would
+ * replace a locked model with the newest revision. */
 static void activate_sets(dl_arena *arena, const dl_prefix *prefix, dl_environment *environment)
 {
     const char *root = dl_or(prefix->record.models_dir, prefix->dir);
@@ -202,7 +205,8 @@ dl_environment dl_prefix_environment(dl_arena *arena, const dl_prefix *prefix, b
     if (dl_lock_conda(&prefix->lock, NULL)) {
         conda = dl_path_join(arena, prefix->dir, DL_CONDA_FOLDER);
     }
-    /* Below a venv/ it is only a Python, and its programs would hide the system's. */
+    /* If conda/ only supplies the venv's Python, leave it inactive: its programs would hide the
+     * system's. */
     bool is_conda_active = conda && (!venv || dl_lock_is_conda_environment(&prefix->lock));
     const char *tools = prefix->dlenv ? prefix->dir : NULL;
     const char *toolkit = toolkit_of(arena, prefix);
@@ -211,7 +215,7 @@ dl_environment dl_prefix_environment(dl_arena *arena, const dl_prefix *prefix, b
     set(arena, &result, "CUDNN_PATH", dl_eq(prefix->cuda, toolkit) ? NULL : prefix->cuda);
     set(arena, &result, "VIRTUAL_ENV", venv);
     activate_sets(arena, prefix, &result);
-    /* A batch file spells its own folder with a final backslash. */
+    /* The final separator lets a batch file replace the path with %~dp0, which ends in one. */
     set(arena, &result, DL_ACTIVE_VARIABLE,
         dl_format(arena, dl_host_os() == DL_WINDOWS ? "%s/." : "%s", prefix->dir));
     add_folders(arena, &result.path, venv, dl_host_os() == DL_WINDOWS ? "Scripts" : "bin");
@@ -229,7 +233,7 @@ dl_environment dl_prefix_environment(dl_arena *arena, const dl_prefix *prefix, b
         return result;
     }
     add_folders(arena, &result.path, toolkit, "bin");
-    /* conda's bin/ hides system tools, so it is there only where its Python is the one to use. */
+    /* conda's bin/ hides system tools, so it goes on PATH only if its Python is the one to use. */
     add_folders(arena, &result.path, carried, venv || conda ? "condabin" : "bin");
     add_folders(arena, &result.path, tools, DL_PREFIX_TOOLS);
     result.shadowed = libraries || !prefix->cuda ? NULL : shadowed_wheel(arena, prefix);
@@ -291,7 +295,8 @@ static bool cross_off(dl_strs *list, const char *text)
     return false;
 }
 
-/* Drops each folder of the earlier prefix once: the user may have had it too, as with /usr/bin. */
+/* Returns `folders` followed by the variable's current list, minus the previous prefix's folders.
+ * Each of those is dropped only once: the user may have had it too, as with /usr/bin. */
 static dl_strs prepend(dl_arena *arena, const char *name, const dl_strs *folders)
 {
     dl_strs list = dl_strs_of(arena, folders->items, folders->len);

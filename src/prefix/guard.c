@@ -5,8 +5,9 @@
 #define MESSAGE_START "this prefix has been moved or copied, and its programs still lead to"
 #define MESSAGE_END "makes it work here"
 
-/* Takes the way up from the script to its prefix, twice, and the prefix's first path. A shell
- * that cannot name the script that it reads still holds it open. */
+/* A format whose arguments are the relative path from the script to its prefix (twice) and the
+ * prefix's original path. If the shell cannot name the script that it is sourcing, the script is
+ * found among the shell's open files. */
 static const char sh_guard[] =
     "dlenv_here=${BASH_SOURCE-}\n"
     "if [ -n \"${ZSH_VERSION-}\" ]; then\n"

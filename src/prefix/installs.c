@@ -1,11 +1,12 @@
-/* HOME/installed/NAME.json names each prefix, and HOME/current the one in use. */
+/* The list of installs: HOME/installed/NAME.json points to each prefix, and HOME/current to the one
+ * in use. */
 #include "dlenv/prefix.h"
 
 #define LIST "installed"
 #define CURRENT "current"
 #define SUFFIX ".json"
 
-/* The "prefix" of one of these files, or NULL. */
+/* Returns the "prefix" field of a pointer file, or NULL. */
 static const char *read_pointer(dl_arena *arena, const dl_context *context, const char *path)
 {
     cJSON *json = NULL;
@@ -113,7 +114,7 @@ dl_status dl_installs_find(dl_arena *arena, const dl_context *context, const cha
     if (!name) {
         return find_current(arena, context, dir, err);
     }
-    /* As on the command line of any program, a folder that is here comes first. */
+    /* As in other programs, a prefix at that path takes precedence over an install of that name. */
     *dir = dl_prefix_path(arena, name);
     if (dl_is_prefix(*dir)) {
         return DL_OK;
@@ -196,7 +197,8 @@ dl_status dl_installs_use(const dl_context *context, const char *dir, dl_error *
     const char *path = dl_path_join(scratch, context->home, CURRENT);
     const char *staged = dl_temp_name(scratch, path);
     DL_TRY(dl_make_dirs(context->home, err));
-    /* Windows cannot rename one junction over another. There, and without links, it is a file. */
+    /* Write a pointer file instead of a link where links fail, and on Windows, which cannot rename
+     * one junction over another. */
     if (dl_host_os() == DL_WINDOWS || dl_make_symlink(dir, staged, err) != DL_OK) {
         DL_TRY(write_pointer(staged, dir, err));
     }

@@ -1,6 +1,6 @@
-/* Undoing needs no record of how far the steps got: a move was made exactly if its source has gone,
- * and an exchange exactly if the staged inode is at the destination. So an undo that is itself cut
- * short can simply run again. */
+/* Undoing needs no record of how far the steps got: a move has happened if and only if its source
+ * is gone, and an exchange if and only if the staged inode is at the destination. So an interrupted
+ * undo can simply run again. */
 #include "dlenv/prefix/journal.h"
 
 #include "dlenv/platform/staging.h"
@@ -8,10 +8,10 @@
 
 #define WORK DL_PREFIX_META "/work"
 #define JOURNAL WORK "/journal.json"
-#define SETTLED WORK "/settled.json" /* the journal, once only tidying is left */
+#define SETTLED WORK "/settled.json" /* the journal's name once only clean-up is left */
 #define MADE WORK "/made.tsv"
-#define UNDONE WORK "/undone" /* the steps are taken back; the rescue may be unfinished */
-#define MAKER WORK "/prefix"  /* in a toolkit: whose work folder this is */
+#define UNDONE WORK "/undone" /* marks the steps as undone; the rescue may be unfinished */
+#define MAKER WORK "/prefix"  /* in a toolkit: names the prefix that owns the work folder */
 #define LARGEST_JOURNAL (16 * DL_MIB)
 
 typedef enum { MOVE, EXCHANGE, VACATE } step_kind;
@@ -20,7 +20,7 @@ static const char *const step_names[] = {"move", "exchange", "vacate"};
 typedef struct {
     step_kind kind;
     const char *from, *to;
-    uint64_t inode; /* of what an exchange puts at `to` */
+    uint64_t inode; /* of the staged file that an exchange puts at `to` */
 } step;
 
 struct dl_journal {
@@ -136,7 +136,8 @@ static dl_status undo_step(const step *each, dl_error *err)
     if (present(each->to)) {
         return dl_rename(each->to, each->from, err);
     }
-    /* Marks it as undone, or a second undo would take what an earlier step is about to put back. */
+    /* Create `from` to mark the step as undone. Otherwise a repeated undo would move away the
+     * original folder, which undoing the previous step is about to put back. */
     if (each->kind != VACATE) {
         return DL_OK;
     }
@@ -159,7 +160,7 @@ static dl_status flush_folders(const dl_journal *self, dl_error *err)
     return DL_OK;
 }
 
-/* The point of no return, either way. A rename, because it must work on a full disk. */
+/* Makes the commit or the undo final. It uses a rename, which works on a full disk. */
 static dl_status conclude(const dl_journal *self, dl_error *err)
 {
     const char *journal = in_prefix(self, JOURNAL);
@@ -168,7 +169,7 @@ static dl_status conclude(const dl_journal *self, dl_error *err)
     DL_TRY(dl_rename(journal, settled, err));
     if (dl_sync_dir(in_prefix(self, WORK), err) != DL_OK) {
         dl_error ignored;
-        /* If it cannot be taken back, it stands. */
+        /* The flush failed. If the rename cannot be reverted, treat it as a success. */
         if (dl_rename(settled, journal, &ignored) != DL_OK) {
             return DL_OK;
         }
@@ -177,7 +178,8 @@ static dl_status conclude(const dl_journal *self, dl_error *err)
     return DL_OK;
 }
 
-/* Its path below the prefix, if the user may have worked there. */
+/* Returns `path` relative to the prefix; NULL if it is outside the prefix or inside .dlenv, where
+ * the user has no files. */
 static const char *users_path(const dl_journal *self, const char *path)
 {
     const char *below = dl_path_below(self->dir, path);
@@ -187,7 +189,8 @@ static const char *users_path(const dl_journal *self, const char *path)
     return NULL;
 }
 
-/* Between the kill and now, the user may have worked in what has just been taken back. */
+/* Saves the user's files after an undo: since the kill, the user may have worked in the folders
+ * that the undo has just moved out of the prefix. */
 static dl_status rescue(const dl_journal *self, dl_error *err)
 {
     dl_rescue saver = {self->arena, &self->context->events, self->dir, {0}, NULL};
@@ -211,7 +214,7 @@ static dl_status rescue(const dl_journal *self, dl_error *err)
             DL_TRY(dl_rescue_files(&saver, each->from, brought, err));
         } else if (cleared && !brought && dl_path_below(in_prefix(self, WORK), each->to) &&
                    present(each->to)) {
-            /* It could not go back, since the user has made another of that name. */
+            /* The undo could not move this back: the user has created something at its path. */
             DL_TRY(dl_rescue_whole(&saver, each->to, cleared, err));
         }
     }
@@ -223,7 +226,8 @@ static dl_status undo(const dl_journal *self, bool after_kill, dl_error *err)
     if (!present(in_prefix(self, JOURNAL))) {
         return DL_OK;
     }
-    /* Once files are rescued, the steps no longer tell how far the undo got. */
+    /* Once rescued files have moved, the paths no longer show how far the undo got, so a marker
+     * file records that the steps are undone. */
     const char *mark = in_prefix(self, UNDONE);
     if (!present(mark)) {
         for (size_t i = self->steps.len; i-- > 0;) {
@@ -325,7 +329,7 @@ dl_status dl_journal_begin(dl_arena *arena, const dl_context *context, const cha
     dl_journal *self = *journal = DL_NEW(arena, dl_journal);
     *self = (dl_journal){.arena = arena, .context = context, .dir = dir, .toolkit = toolkit};
     if (toolkit && claim_toolkit(self, err) != DL_OK) {
-        self->toolkit = NULL; /* what is in it is not ours to tidy */
+        self->toolkit = NULL; /* the toolkit's work folder is not ours to clean up */
         return dl_failure(err->status);
     }
     DL_TRY(tidy(self, err));

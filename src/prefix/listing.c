@@ -1,5 +1,5 @@
-/* Lists of entries: KIND, SIZE, TIME, DIGEST or TARGET, TAG and PATH, between tabs.
- * Format 2 may have "/" and a CRC-32 after a digest. */
+/* Listing files: one entry per line, as tab-separated KIND, SIZE, TIME, DIGEST or TARGET, TAG and
+ * PATH. Format 2 may have "/" and a CRC-32 after a digest. */
 #include "dlenv/prefix/record.h"
 
 #define NEWEST_FORMAT 2
@@ -33,7 +33,7 @@ static void add_line(dl_buf *text, const dl_entry *entry)
     dl_buf_putc(text, '\n');
 }
 
-/* Block by block, since the whole text would take half as much memory again as the entries. */
+/* Writes in blocks, since holding the whole text would add half of the entries' memory. */
 static dl_status write_lines(const void *user, dl_file *file, dl_error *err)
 {
     DL_SCRATCH(scratch);
@@ -59,7 +59,7 @@ dl_status dl_listing_write(const char *path, const dl_entries *entries, dl_error
     return dl_write_with(path, write_lines, entries, err);
 }
 
-/* Ends the text at `separator` and gives what follows, or NULL. */
+/* Terminates the text at `separator` and returns what follows; NULL if there is no separator. */
 static char *cut(char *text, char separator)
 {
     char *end = strchr(text, separator);
@@ -69,7 +69,7 @@ static char *cut(char *text, char separator)
     return end;
 }
 
-/* The entry points into `line`. */
+/* The entry's strings point into `line`. */
 static bool parse_line(char *line, dl_entry *entry)
 {
     char *cells[COLUMNS];

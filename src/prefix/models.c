@@ -6,10 +6,10 @@
 /* The views lie beside the user's cache, since the client warns of strange folders inside it. */
 #define VIEWS ".dlenv"
 #define VIEW_NAME_LENGTH 16
-/* Stands for the view's name in a script. */
+/* A placeholder for the view's name in the script templates. */
 #define NAME "@VIEW@"
 
-/* What the variable would hold if no prefix were active; or NULL. */
+/* The value that the variable would have if no prefix were active, or NULL. */
 static const char *users_value(dl_arena *arena, const dl_strs *earlier, const char *name)
 {
     if (dl_strs_has(earlier, name)) {
@@ -18,7 +18,7 @@ static const char *users_value(dl_arena *arena, const dl_strs *earlier, const ch
     return dl_getenv(arena, name);
 }
 
-/* Where the client would look if no prefix were active; or NULL. */
+/* The cache that the hub client would use if no prefix were active, or NULL. */
 static const char *users_cache(dl_arena *arena, const dl_strs *earlier)
 {
     const char *cache = users_value(arena, earlier, CACHE);
@@ -65,7 +65,8 @@ static bool link_into(const char *view, const char *cache, const char *name)
     return dl_make_symlink(folder, link, &ignored) == DL_OK;
 }
 
-/* Brings the view of `cache` and `theirs` up to date, and gives the folder to use. */
+/* Updates the view that merges the prefix's `cache` with the user's (`theirs`, may be NULL).
+ * Returns the view, or `cache` if no view is needed or none can be made. */
 static const char *make_view(dl_arena *arena, const char *cache, const char *theirs)
 {
     DL_SCRATCH(scratch);
@@ -179,7 +180,7 @@ static const char in_powershell[] =
     "    } catch { }\n"
     "}\n";
 
-/* rmdir takes a junction away, and fails on a folder with files. */
+/* rmdir is safe here: it removes a junction, and fails on a real folder with files. */
 static const char in_cmd[] =
     "@set \"DLENV_THEIRS=%USERPROFILE%\\.cache\\huggingface\\hub\"\n"
     "@if defined XDG_CACHE_HOME set \"DLENV_THEIRS=%XDG_CACHE_HOME%\\huggingface\\hub\"\n"
@@ -198,8 +199,9 @@ static const char in_cmd[] =
     "@set \"DLENV_VIEW=\"\n"
     "@set \"DLENV_THEIRS=\"\n";
 
-/* A library's variable gets the same lines, and is unset again if the user had not set it:
- * transformers warns wherever it sees its own. */
+/* `lines` sets up the view. It is repeated for each library's own cache variable, between `before`
+ * and `after`, which unset that variable unless the user had set it: transformers warns whenever
+ * its variable is set. */
 static const struct {
     const char *lines, *before, *after;
 } dialects[] = {
@@ -225,7 +227,7 @@ const char *models_view_script(dl_arena *arena, const dl_environment *environmen
     return dl_buf_str(&out);
 }
 
-/* `glob` fails where the user has no models, which leaves the prefix's cache. */
+/* `glob` fails if the user has no models, and the procedure then returns the prefix's cache. */
 static const char in_tcl[] =
     "proc dlenv_view {cache theirs} {\n"
     "    if {![module-info mode load] || [catch {\n"

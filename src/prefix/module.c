@@ -4,7 +4,7 @@
 #include "dlenv/target/probe.h"
 #include "models.h"
 
-/* Lmod reads a module as Latin-1, so characters of two and three bytes go by their numbers. */
+/* Lmod reads a module as Latin-1, so two- and three-byte UTF-8 characters become \u escapes. */
 static const char *quote_tcl(dl_arena *arena, const char *text)
 {
     dl_buf word = {.arena = arena};
@@ -34,7 +34,7 @@ static void add_setting(dl_buf *out, const char *command, const char *name, cons
 static void add_variables(dl_buf *out, const dl_variables *variables)
 {
     DL_EACH (variable, variables) {
-        /* The lines for the models' view read the user's own cache before they set it. */
+        /* Skip the hub cache: models_view_module sets it after reading the user's own value. */
         if (variable->value && !dl_eq(variable->name, DL_HUB_CACHE_VARIABLE)) {
             add_setting(out, "setenv", variable->name, variable->value);
         }
@@ -48,8 +48,8 @@ static void add_folders(dl_buf *out, const char *name, const dl_strs *folders)
     }
 }
 
-/* The driver is asked for each time that the module is loaded. Unloading takes the folder off the
- * path whatever the driver is by then. */
+/* The module checks the driver's version each time it is loaded. Unloading removes the compat
+ * folder from the path whatever the driver is by then. */
 static void add_compat(dl_buf *out, const dl_environment *environment)
 {
     dl_buf_printf(out,
@@ -76,8 +76,8 @@ static dl_strs new_folders(dl_arena *arena, const char *list, const char *conda,
     return added;
 }
 
-/* A module cannot run conda packages' activation scripts, so they run now, and it keeps what they
- * set. */
+/* A module cannot run conda packages' activation scripts, so run them now and write the variables
+ * that they set into the module. */
 static void add_hooks(dl_buf *out, const dl_environment *environment)
 {
     dl_arena *arena = out->arena;
@@ -105,7 +105,7 @@ dl_status dl_environment_module(dl_arena *arena, const dl_environment *environme
                                 const char **text, dl_error *err)
 {
     const char *added = dl_environment_added(arena, environment);
-    if (strpbrk(added, "\"\\")) { /* Lmod would take the rest of the path for Lua */
+    if (strpbrk(added, "\"\\")) { /* Lmod would parse the rest of the path as Lua */
         dl_error_set(err, DL_EUSAGE,
                      "a module cannot hold a path with a double quote or a backslash");
         return dl_hint(err, "install the stack on Linux, in a --prefix without one");

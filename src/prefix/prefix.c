@@ -188,7 +188,7 @@ static void find_parts(dl_arena *arena, dl_prefix *prefix)
     const char *venv = dl_venv_python(arena, prefix->dir);
     const char *carried = dl_carried_python(arena, prefix->dir);
     const char *dlenv = dl_carried_dlenv(arena, prefix->dir);
-    /* By the lock too, so that a self-test notices a folder that has gone. */
+    /* Check the lock too, so that a self-test notices a deleted cuda/ folder. */
     bool has_own = dl_is_dir(own) || dl_lock_cudnn(&prefix->lock);
     prefix->cuda = prefix->record.cuda_home;
     if (!prefix->cuda && has_own) {

@@ -34,7 +34,8 @@ dl_status dl_rescue_whole(dl_rescue *self, const char *undone, const char *path,
     return DL_OK;
 }
 
-/* Whether the prefix still has the file: as a hard link, or as a copy with its time in seconds. */
+/* Whether `live` is the same file as `undone`: a hard link, an equal symlink, or a copy with the
+ * same size and the mtime truncated to seconds. */
 static bool has_twin(const char *undone, const char *live)
 {
     DL_SCRATCH(scratch);
@@ -88,7 +89,7 @@ dl_status dl_rescue_files(dl_rescue *self, const char *undone, const char *path,
         }
         return rescue_file(self, undone, path, false, err);
     }
-    /* A folder that the prefix no longer has would stand in the way of the next install. */
+    /* Do not recreate a folder that the prefix no longer has: it would block the next install. */
     bool may_return = dl_is_dir(dl_path_join(scratch, self->dir, path));
     dl_tree tree;
     DL_TRY(dl_walk(scratch, undone, &tree, err));

@@ -8,14 +8,15 @@ typedef struct {
     dl_arena *arena;
     const dl_events *events;
     const char *dir;    /* the prefix */
-    dl_entries written; /* the listing that the change was to leave; empty if it had none yet */
-    const char *aside;  /* the folder for what cannot go back to its place; starts as NULL */
+    dl_entries written; /* the files that the change wrote; empty if it had not listed them yet */
+    const char *aside;  /* the folder for files that cannot be put back; starts as NULL */
 } dl_rescue;
 
-/* `undone` was, or was about to be, at `path` below the prefix, and is to be deleted. Moves what
- * dlenv did not write there to the same place in the prefix, or else sets it aside. */
+/* Saves the files in `undone` that dlenv did not write, before `undone` is deleted. It was, or was
+ * about to be, at `path` below the prefix. Each file moves to the same place in the prefix, or else
+ * is set aside. */
 dl_status dl_rescue_files(dl_rescue *self, const char *undone, const char *path, dl_error *err);
-/* Sets all of it aside, for a folder of which nothing tells who wrote what. */
+/* Sets all of `undone` aside, for when nothing records which files dlenv wrote. */
 dl_status dl_rescue_whole(dl_rescue *self, const char *undone, const char *path, dl_error *err);
 
 #endif

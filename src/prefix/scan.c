@@ -2,7 +2,7 @@
 #include "dlenv/archive/zip.h"
 #include "dlenv/prefix/record.h"
 
-/* A wheel that was patched by hand may state a digest that its file does not have. */
+/* Falls back to the CRC, since a wheel that was patched by hand may state a wrong digest. */
 static dl_status has_contents(const char *path, const dl_entry *entry, bool *same, dl_error *err)
 {
     char hex[DL_SHA256_HEX];
@@ -51,15 +51,15 @@ bool dl_is_bytecode(const char *path)
     return false;
 }
 
-/* pip asks to be upgraded. `conda create` and `conda clean` change conda's own files, and the
- * environment runs without them. */
+/* Files that change in normal use are not verified. pip asks to be upgraded. `conda create` and
+ * `conda clean` change conda's own files, and the environment runs without them. */
 bool dl_entry_is_verified(const dl_entry *entry)
 {
     if (entry->tag && (dl_starts(entry->tag, DL_SEED_TAG) || dl_eq(entry->tag, DL_MADE_TAG))) {
         return false;
     }
     if (dl_starts(entry->path, DL_PREFIX_SOURCES "/")) {
-        return false; /* it is there to be edited */
+        return false; /* editable projects are meant to be edited */
     }
     if (!dl_starts(entry->path, "python/") && !dl_starts(entry->path, DL_CONDA_FOLDER "/")) {
         return true;
@@ -78,7 +78,7 @@ bool dl_entry_is_verified(const dl_entry *entry)
 typedef struct {
     const dl_prefix *prefix;
     const dl_entries *files;
-    const dl_meter *meter; /* only where every file is hashed */
+    const dl_meter *meter; /* NULL unless every file is hashed */
     dl_entry_state *states;
 } scan;
 
@@ -124,8 +124,8 @@ dl_status dl_files_scan(dl_arena *arena, const dl_context *context, const dl_pre
     return dl_parallel_batches(files->len, scan_one, &self, err);
 }
 
-/* One file of each part that is bound to the prefix's path, and so must be made anew after a move.
- */
+/* Matches one marker file in each part of the prefix that embeds the prefix's path, and so must be
+ * rebuilt after a move. */
 static bool is_bound_to_path(const char *path)
 {
     return dl_starts(path, "activate") || dl_eq(path, "venv/pyvenv.cfg") ||

@@ -1,4 +1,5 @@
-/* An environment as a script. Every path goes through dl_shell_quote, and none into a comment. */
+/* Writes an environment as a shell script. Every path goes through dl_shell_quote, and none is
+ * written into a comment. */
 #include "conda.h"
 #include "dlenv/target/probe.h"
 #include "models.h"
@@ -36,8 +37,8 @@ static bool is_ascii(const char *text)
     return !*text;
 }
 
-/* All ASCII: Windows PowerShell reads a script as ANSI, and a program's output in the OEM code
- * page. That also keeps out the typographic quotes, at which it would end the string. */
+/* The result is all ASCII, because Windows PowerShell reads a script as ANSI, and a program's
+ * output in the OEM code page. That also escapes typographic quotes, which would end the string. */
 static const char *quote_powershell(dl_arena *arena, const char *text)
 {
     if (is_ascii(text)) {
@@ -66,16 +67,17 @@ const char *dl_shell_quote(dl_arena *arena, dl_shell shell, const char *text)
 }
 
 typedef struct {
-    const char *functions; /* up to the body of `deactivate` */
-    const char *restore;   /* a variable, if the last prefix set it; NAME stands for its name */
-    const char *end;       /* of `deactivate`, and the call that drops the last prefix */
-    const char *save;      /* what the user had in NAME */
-    /* These take a variable's name and its quoted value. */
+    const char *functions; /* helper functions, and the start of `deactivate` */
+    const char *restore;   /* restores the variable NAME, if the previous prefix set it */
+    const char *end;       /* ends `deactivate`, and calls it to drop the previous prefix */
+    const char *save;      /* saves the user's value of NAME */
+    /* `set` and `prepend` are formats that take a variable's name and its quoted value. */
     const char *set;
-    const char *prepend; /* and drop each folder of the last prefix once */
-    /* A conda folder leaves a function that undoes its part, which the next prefix calls too. */
-    const char *leave, *leave_end; /* around its body */
-    /* These take the quoted folder of some scripts, and run them: first to last, and backwards. */
+    const char *prepend; /* also drops each folder of the previous prefix once */
+    /* The start and end of a function that deactivates the conda folder. Activating another prefix
+     * calls that function too. */
+    const char *leave, *leave_end;
+    /* Formats that take a quoted folder and run its scripts: in order, and in reverse order. */
     const char *hooks, *hooks_backwards;
 } dialect;
 
@@ -218,8 +220,9 @@ static void add_search_paths(dl_buf *out, const dl_environment *environment, dl_
     }
 }
 
-/* The script asks for the driver each time that it runs, since drivers get updated, and a shared
- * prefix is used from several machines. No saved script is for PowerShell on Linux. */
+/* The script checks the driver's version each time it runs, since drivers get updated and a shared
+ * prefix is used from several machines. PowerShell scripts are never saved on Linux, so for them
+ * the check is made now. */
 static void add_compat(dl_buf *out, const dl_environment *environment, dl_shell shell,
                        const dialect *words)
 {
@@ -334,7 +337,7 @@ const char *dl_batch_file(dl_arena *arena, const char *lines, const char *folder
         const char *written = dl_replace(arena, dl_path_native(arena, folder), "%", "%%");
         lines = dl_replace(arena, lines, dl_format(arena, "%s\\", written), spelling);
     }
-    if (!is_ascii(lines)) { /* cmd decodes each line in the code page of the moment */
+    if (!is_ascii(lines)) { /* cmd decodes each line in the current code page */
         lines = dl_format(arena,
                           "@for /f \"tokens=2 delims=:.\" %%%%a in ('chcp') do "
                           "@set \"DLENV_CODE_PAGE=%%%%a\"\n"
@@ -351,7 +354,8 @@ static const char cmd_restore[] = "@if defined DLENV_SET_NAME set \"NAME=%" OLD 
                                   "@set \"DLENV_SET_NAME=\"\n"
                                   "@set \"" OLD "NAME=\"\n";
 
-/* A variable's value may have a quotation mark, which would end the quoting. */
+/* Quotes NAME=VALUE for `set`. A double quote in the value would end the quoting, so such a value
+ * is escaped character by character instead. */
 static const char *cmd_assignment(dl_arena *arena, const dl_variable *variable)
 {
     const char *pair = dl_format(arena, "%s=%s", variable->name, variable->value);
@@ -382,7 +386,7 @@ static void add_cmd_settings(dl_buf *out, const dl_variables *variables)
 
 static void add_cmd_hooks(dl_buf *out, const char *folder)
 {
-    /* With /r the folder stands apart from the pattern, which Wine's cmd cannot match in quotes. */
+    /* /r passes the folder separately, because Wine's cmd cannot match a quoted pattern. */
     dl_buf_printf(out, "@for /r \"%s\" %%%%f in (*.bat) do @call \"%%%%~ff\"\n", folder);
 }
 
@@ -403,7 +407,8 @@ const char *dl_deactivate_batch(dl_arena *arena, const dl_environment *environme
     return dl_batch_file(arena, out.data, NULL, NULL);
 }
 
-/* cmd cannot filter a list safely, so it goes back to the PATH from before the first prefix. */
+/* cmd cannot filter a list safely, so the script rebuilds PATH from its value before the first
+ * prefix was activated. */
 static const char *script_in_cmd(dl_arena *arena, const dl_environment *environment)
 {
     dl_buf out = {.arena = arena};
@@ -417,7 +422,7 @@ static const char *script_in_cmd(dl_arena *arena, const dl_environment *environm
     }
     dl_buf_puts(&out, "@if not defined " OLD "PATH set \"" OLD "PATH=%PATH%\"\n");
     dl_buf_puts(&out, "@set \"PATH=");
-    if (environment->saved) { /* for deactivate.bat, which must come before the environment's */
+    if (environment->saved) { /* so that our deactivate.bat is found before the environment's */
         dl_buf_puts(&out, "%~dp0" DL_PREFIX_META ";");
     }
     DL_EACH (folder, &environment->path) {
