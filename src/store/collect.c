@@ -5,7 +5,7 @@
 #define SHORTEST_DIGEST 8
 
 typedef struct {
-    dl_arena *arena; /* the caller's, which gets the items */
+    dl_arena *arena; /* the caller's; the items are allocated in it */
     dl_arena *locks;
     dl_store *store;
     dl_items items;
@@ -46,7 +46,10 @@ static dl_status begin(collection *run, dl_arena *guard, dl_error *err)
                         DL_LOCK_EXCLUSIVE, &store->context->events, "another `cache gc`", err));
     DL_TRY(dl_store_items(run->arena, store, &run->items, err));
     DL_TRY(store_guard(guard, store, err));
-    /* Holds first: a process that has ended kept its lock before it let go of them. */
+    /*
+     * Read the holds before the kept locks. A process keeps its lock before it releases its holds,
+     * so its files are seen in one or the other.
+     */
     DL_TRY(store_read_holds(run->arena, store, &run->held, err));
     DL_TRY(store_read_needs(run->arena, store, &needs, err));
     DL_EACH (item, &run->items) {
@@ -55,7 +58,7 @@ static dl_status begin(collection *run, dl_arena *guard, dl_error *err)
     return DL_OK;
 }
 
-/* Only renames, so that the guard is soon free; the trash is emptied after that. */
+/* Only renames the item, so that the guard is released soon; the trash is emptied afterwards. */
 static dl_status move_to_trash(dl_store *store, const dl_item *item, dl_error *err)
 {
     DL_SCRATCH(scratch);
@@ -105,7 +108,8 @@ static dl_status sweep(collection *run, const dl_gc_options *options, dl_items *
     DL_TRY(begin(run, guard, err));
     DL_EACH (item, &run->items) {
         if (item->kind == DL_ITEM_BLOB && dl_store_gc_frees(item, options)) {
-            store_describe(run->arena, run->store, item); /* it may have been imported since */
+            /* It may have been imported since the listing. */
+            store_describe(run->arena, run->store, item);
         }
         if (dl_store_gc_frees(item, options) && !is_held(run, item) &&
             dl_stat_link(item->path).kind != DL_ABSENT) {
@@ -156,7 +160,10 @@ static bool answers_to(const dl_item *item, const char *name)
     return dl_eq(file, wanted);
 }
 
-/* A name stands for one digest, so that one build of a wheel never takes another with it. */
+/*
+ * Adds the items that `name` matches to `chosen`. Unless it is a pattern it must match only one
+ * digest, so that removing one build of a wheel never removes another.
+ */
 static dl_status choose(const collection *run, const char *name, dl_map *chosen, dl_error *err)
 {
     const dl_item *first = NULL;

@@ -39,7 +39,7 @@ bool dl_store_get_document(dl_arena *arena, const dl_store *store, const char *k
     *body++ = '\0';
     cJSON *note = NULL;
     uint64_t size = 0;
-    /* The size shows a file that a power cut left short. */
+    /* Comparing the size detects a file that a power cut truncated. */
     if (dl_json_parse(arena, text, key, &note, &ignored) != DL_OK ||
         dl_json_check_format(note, 1, key, &ignored) != DL_OK ||
         !dl_json_u64(note, "size", &size) || size != length - (size_t)(body - text)) {
@@ -54,7 +54,9 @@ typedef struct {
     const void *user;
 } large_body;
 
-/* It is flushed before it gets its name, so it needs no size to show that it is whole. */
+/*
+ * A large document is flushed before its rename, so its header needs no size to detect truncation.
+ */
 static dl_status write_large(const void *user, dl_file *file, dl_error *err)
 {
     const large_body *body = user;
@@ -86,7 +88,7 @@ bool dl_store_open_large_document(dl_arena *arena, const dl_store *store, const 
     return true;
 }
 
-/* A document's name, or that of one which was being written. */
+/* Whether the name is that of a document, or of a document's temporary file. */
 static bool is_document_name(const char *name)
 {
     DL_SCRATCH(scratch);
@@ -102,7 +104,7 @@ static bool starts_as_document(const char *path)
     char start[sizeof DOCUMENT_START] = "";
     size_t got = 0;
     dl_error unreadable;
-    /* A power cut may have left it with less than that. */
+    /* Compare only the bytes that were read: a power cut may have truncated the file. */
     return dl_stat_link(path).kind == DL_REGULAR &&
            dl_file_open(scratch, path, DL_OPEN_READ, &file, &unreadable) == DL_OK &&
            dl_file_read(file, start, strlen(DOCUMENT_START), &got, &unreadable) == DL_OK &&

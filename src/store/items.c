@@ -1,5 +1,7 @@
-/* What the home holds. It may be a folder that the user had before, so a name that dlenv would not
- * have given is not an item, and nothing ever removes it. */
+/*
+ * Lists the items in the home. The home may also hold the user's own files, so a name that dlenv
+ * would not have given is not an item, and is never removed.
+ */
 #include "layout.h"
 
 static const struct {
@@ -47,7 +49,7 @@ void store_describe(dl_arena *arena, const dl_store *store, dl_item *item)
     item->label = note.label;
     bool has_bytes = item->kind == DL_ITEM_BLOB;
     if (item->kind == DL_ITEM_DAMAGED) {
-        /* What is left of it is worth keeping until there is a sound copy. */
+        /* A damaged file is worth keeping until there is a sound copy. */
         has_bytes = !dl_exists(store_path(arena, store, STORE_BLOBS, item->sha256));
     }
     if (!has_bytes) {
@@ -59,7 +61,7 @@ void store_describe(dl_arena *arena, const dl_store *store, dl_item *item)
     } else if (note.origin == ORIGIN_UNKNOWN) {
         item->only_copy = item->adopted = item->unnoted = true;
     } else {
-        /* An upload has no name until its lock has come. */
+        /* A blob with no name is an upload whose lock has not arrived yet. */
         item->only_copy = is_local || !note.label.file;
     }
 }
@@ -84,7 +86,7 @@ dl_status store_list(dl_arena *arena, const dl_store *store, dl_item_kind kind, 
         if (!item.sha256 || !is_item(kind, *name, item.path)) {
             continue;
         }
-        /* A record goes with its file, unless a kill has left it alone. */
+        /* A partial file's record is listed separately only if a kill has orphaned it. */
         if (kind == DL_ITEM_PARTIAL && dl_ends(*name, STORE_RECORD_SUFFIX) &&
             dl_exists(store_path(arena, store, STORE_PARTIAL, item.sha256))) {
             continue;

@@ -47,7 +47,7 @@ dl_status dl_store_kept(dl_arena *arena, dl_store *store, dl_kept_list *list, dl
         if (!dl_ends(path, ".json")) {
             continue;
         }
-        /* Passing over one that cannot be read would free what it needs. */
+        /* Fail on an unreadable file: skipping it would let its lock's files be freed. */
         if (dl_read_json(arena, path, KEPT_LIMIT, &note, err) != DL_OK) {
             return dl_hint(err, "delete that file, then keep its lock again");
         }

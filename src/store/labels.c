@@ -1,4 +1,4 @@
-/* What is noted of each blob: its name, its place in a source, and how it came here. */
+/* The note on each blob: its name, its place in a source, and how it came here. */
 #include "layout.h"
 
 static const char *const origin_names[] = {

@@ -1,4 +1,4 @@
-/* The folders of the store, and what its files share. See docs/formats.md. */
+/* The store's folders, and the helpers that its source files share. See docs/formats.md. */
 #ifndef DLENV_SRC_STORE_LAYOUT_H
 #define DLENV_SRC_STORE_LAYOUT_H
 
@@ -14,39 +14,43 @@
 #define STORE_TREES "trees"
 #define STORE_DOCUMENTS "documents"
 #define STORE_UNPACKED "unpacked"
-#define STORE_LOCAL_SOURCE "local" /* a lock's word for a file that no mirror has */
+#define STORE_LOCAL_SOURCE "local" /* a lock's source for a file that no mirror has */
 #define STORE_RECORD_SUFFIX ".json"
 
 struct dl_store {
     const dl_context *context;
-    dl_mutex *mutex;    /* guards the rest */
-    dl_arena *own;      /* apart from the caller's arena, which other threads must not touch */
+    dl_mutex *mutex;    /* guards the fields below */
+    dl_arena *own;      /* separate from the caller's arena, which other threads must not touch */
     dl_file *hold_file; /* locked while this process lives; lists the digests in `held` */
     const char *hold_path;
     dl_map held;
 };
 
-/* HOME/FOLDER/NAME, or the folder for a NULL name. */
+/* Returns HOME/FOLDER/NAME, or the folder for a NULL name. */
 const char *store_path(dl_arena *arena, const dl_store *store, const char *folder, const char *name)
     DL_NONNULL;
 /* The names in a folder; none if it is missing. */
 dl_status store_names(dl_arena *arena, const dl_store *store, const char *folder, dl_strs *names,
                       dl_error *err);
-/* Excludes other processes and threads until the arena is freed. It is held only for moments,
- * around each change of a name that a collection may be deciding on. */
+/*
+ * Takes the guard, a lock that excludes other processes and threads until the arena is freed. Hold
+ * it only briefly, around a change of name that could race with garbage collection.
+ */
 dl_status store_guard(dl_arena *arena, const dl_store *store, dl_error *err);
 /* Whether a running process has the lock on this file. Call it under the guard. */
 bool store_in_use(const char *path);
-/* Replaces a file atomically, without waiting for the disk: for what can be had again. */
+/* Replaces a file atomically but does not flush it, so use it only for what can be recreated. */
 dl_status store_replace(const char *path, const char *head, const void *body, size_t size,
                         dl_error *err);
-/* NULL where it is missing, damaged or of a newer format. */
+/* Reads a JSON note. NULL if it is missing, damaged or of a newer format. */
 const cJSON *store_read_note(dl_arena *arena, const char *path);
 cJSON *store_new_note(dl_arena *arena) DL_NONNULL;
 
-/* Turns a flushed, closed file into the blob. The digest must be held. */
+/* Turns a flushed, closed file into the blob. The caller must hold the digest. */
 dl_status store_place(const dl_store *store, const char *path, const char *sha256, dl_error *err);
-/* Hashes a blob again; seals it if it is sound, else sets it aside. */
+/*
+ * Hashes a blob again. A sound one is sealed (read-only, fixed time); a damaged one is set aside.
+ */
 dl_status store_recheck(dl_store *store, const char *sha256, const dl_meter *meter, bool *sound,
                         dl_error *err);
 /* Adds the digests that running processes hold. Call it under the guard. */
@@ -54,7 +58,7 @@ dl_status store_read_holds(dl_arena *arena, const dl_store *store, dl_map *held,
 
 /* How a blob came into the store. */
 typedef enum {
-    ORIGIN_UNKNOWN,  /* dlenv 0.1.0 kept no note of it */
+    ORIGIN_UNKNOWN,  /* dlenv 0.1.0 did not record the origin */
     ORIGIN_RECEIVED, /* by a download or an upload */
     ORIGIN_ADOPTED,  /* from a file of the user's */
 } store_origin;
@@ -71,9 +75,12 @@ dl_status store_label(dl_store *store, const char *sha256, const dl_label *label
 
 /* The digest that a name such as "DIGEST.tmp-1a2b" starts with, or NULL. */
 const char *store_leading_digest(dl_arena *arena, const char *name);
-/* Of a file or a tree. Another process may be changing it, so what cannot be read counts as 0. */
+/*
+ * Returns the size of a file or a tree. Another process may be changing it, so what cannot be read
+ * counts as 0.
+ */
 uint64_t store_size_of(const char *path);
-/* Each adds its items. The first takes the kinds that are named by a digest. */
+/* Each appends its items to `items`. store_list is for the kinds that are named by a digest. */
 dl_status store_list(dl_arena *arena, const dl_store *store, dl_item_kind kind, dl_items *items,
                      dl_error *err);
 dl_status store_list_bundles(dl_arena *arena, const dl_store *store, dl_items *items,
@@ -84,7 +91,7 @@ dl_status store_remove_documents(const dl_store *store, dl_error *err);
 /* Sets `label`, `only_copy` and `adopted` of an item that has a digest. */
 void store_describe(dl_arena *arena, const dl_store *store, dl_item *item);
 
-/* From a digest to the name of a kept lock, and of a published stack, that needs it. */
+/* Maps from a digest to the name of a kept lock, and of a published stack, that needs it. */
 typedef struct {
     dl_map kept, published;
 } store_needs;
@@ -93,7 +100,7 @@ dl_status store_read_needs(dl_arena *arena, dl_store *store, store_needs *needs,
 /* Sets `kept` and `published`. */
 void store_mark_needed(const store_needs *needs, dl_item *item);
 
-/* What stands for an unpacked bundle among the holds. */
+/* Returns the key under which an unpacked bundle is held, in place of a digest. */
 const char *store_bundle_key(dl_arena *arena, const char *name) DL_NONNULL;
 bool store_bundle_has_any(const char *dir, const dl_map *digests);
 

@@ -1,5 +1,8 @@
-/* Files on their way in. The claim is the kernel's lock on the file itself; it is taken and given
- * up under the guard, so that nobody locks a file that has just lost its name. */
+/*
+ * Partial files: downloads and uploads in progress. A claim is the kernel's lock on the file
+ * itself. It is taken and released under the guard, so that nobody locks a file that has just been
+ * renamed or removed.
+ */
 #include "layout.h"
 
 struct dl_partial {
@@ -73,7 +76,7 @@ dl_status dl_partial_commit(dl_partial *partial, const char *sha256, const dl_la
     DL_SCRATCH(scratch);
     dl_store_hold(partial->store, sha256);
     DL_TRY(dl_file_sync(partial->file, err));
-    /* First, since nothing labels a blob that is already there. */
+    /* Write the label before the rename: after a kill, nothing would label an existing blob. */
     bool is_new = !dl_exists(store_path(scratch, partial->store, STORE_BLOBS, sha256));
     DL_TRY(
         store_label(partial->store, sha256, label, is_new ? ORIGIN_RECEIVED : ORIGIN_UNKNOWN, err));
@@ -83,7 +86,7 @@ dl_status dl_partial_commit(dl_partial *partial, const char *sha256, const dl_la
 void dl_partial_discard(dl_partial *partial)
 {
     DL_SCRATCH(scratch);
-    dl_error ignored; /* what stays behind goes with the next collection */
+    dl_error ignored; /* the next garbage collection removes any leftovers */
     if (store_guard(scratch, partial->store, &ignored) == DL_OK) {
         dl_file_close(partial->file, &ignored);
         dl_remove(partial->record_path, &ignored);

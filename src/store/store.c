@@ -1,4 +1,4 @@
-/* Blobs, and the holds that keep a collection from them. */
+/* Blobs, and the holds that protect them from garbage collection. */
 #include "layout.h"
 
 #define HOLD_STEM "run"
@@ -41,7 +41,7 @@ static dl_status record_hold(dl_store *store, const char *sha256, dl_error *err)
 
 void dl_store_hold(dl_store *store, const char *sha256)
 {
-    dl_error ignored; /* a read-only home can still be read from */
+    dl_error ignored; /* a hold fails in a read-only home, which must stay usable */
     dl_mutex_lock(store->mutex);
     if (!dl_map_get(&store->held, sha256) && record_hold(store, sha256, &ignored) == DL_OK) {
         dl_map_put(store->own, &store->held, dl_strdup(store->own, sha256), store);
@@ -90,8 +90,10 @@ dl_status store_place(const dl_store *store, const char *path, const char *sha25
     const char *dir = store_path(scratch, store, STORE_BLOBS, NULL);
     const char *blob = dl_path_join(scratch, dir, sha256);
     DL_TRY(dl_make_dirs(dir, err));
-    /* Sealed last: a kill in between leaves a blob that is hashed once more, and never a partial
-     * file that cannot be written. */
+    /*
+     * Seal after the rename. A kill in between then leaves a blob that is hashed once more, rather
+     * than a read-only partial file.
+     */
     DL_TRY(dl_rename(path, blob, err));
     return seal(blob, err);
 }
@@ -105,7 +107,7 @@ dl_status store_recheck(dl_store *store, const char *sha256, const dl_meter *met
     DL_TRY(dl_hash_file(path, meter, found, err));
     *sound = dl_eq(found, sha256);
     if (*sound) {
-        dl_error ignored; /* unsealed, it is only hashed again */
+        dl_error ignored; /* an unsealed blob is merely hashed again */
         seal(path, &ignored);
         return DL_OK;
     }
@@ -131,7 +133,8 @@ dl_status dl_store_find(dl_arena *arena, dl_store *store, const char *sha256, ui
         return DL_OK;
     }
     dl_store_hold(store, sha256);
-    dl_stat stat = dl_stat_path(path); /* after the hold: a collection may have come first */
+    /* After the hold: garbage collection may just have removed the blob. */
+    dl_stat stat = dl_stat_path(path);
     bool sound = stat.kind == DL_REGULAR;
     if (sound && (stat.mtime_ns != DL_BLOB_MTIME * INT64_C(1000000000) ||
                   (size != 0 && stat.size != size))) {
@@ -147,7 +150,7 @@ static dl_status copy_in(dl_store *store, const char *path, const char *sha256, 
 {
     DL_SCRATCH(scratch);
     uint64_t size = dl_stat_path(path).size;
-    /* Named after the digest, so that the hold on that covers it. */
+    /* Name the copy after the digest, so that the digest's hold protects it. */
     const char *staged = dl_temp_name(scratch, store_path(scratch, store, STORE_PARTIAL, sha256));
     char copied[DL_SHA256_HEX];
     dl_status status = DL_OK;

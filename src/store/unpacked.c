@@ -1,5 +1,7 @@
-/* Bundles that `install` took out of volumes. One can be made again only while those volumes are
- * where they were, and only if nobody has changed it since. */
+/*
+ * Bundles that `install` unpacked from volumes. One can be recreated only while those volumes are
+ * where they were, and only if nobody has changed it since.
+ */
 #include "layout.h"
 
 #define SET_NAME "dlenv-????????*"
@@ -33,7 +35,7 @@ static const char *fingerprint(dl_arena *arena, const char *dir, const dl_strs *
     DL_SCRATCH(scratch);
     dl_buf text = {.arena = scratch};
     dl_tree tree = {0};
-    dl_error ignored; /* what cannot be read makes it differ */
+    dl_error ignored; /* an unreadable file just changes the fingerprint */
     dl_walk(scratch, dir, &tree, &ignored);
     DL_EACH (entry, &tree) {
         if (entry->stat.kind != DL_DIRECTORY) {
@@ -49,7 +51,7 @@ static const char *fingerprint(dl_arena *arena, const char *dir, const dl_strs *
 void dl_store_note_bundle(dl_store *store, const char *name, const dl_strs *volumes)
 {
     DL_SCRATCH(scratch);
-    dl_error ignored; /* without the note, it counts as an only copy */
+    dl_error ignored; /* without the note, the bundle counts as an only copy */
     cJSON *note = store_new_note(scratch);
     dl_json_add_strs(note, "volumes", volumes);
     dl_json_add_str(note, "fingerprint",
