@@ -24,7 +24,7 @@ static dl_strs common(dl_arena *arena, const dl_strs *first, const dl_strs *seco
     return both;
 }
 
-/* A list that one machine does not give leaves the other's in force. */
+/* Returns the items that both lists have. If only one machine's list is known, returns that one. */
 static dl_strs narrowed(dl_arena *arena, const dl_strs *first, bool knows_first,
                         const dl_strs *second, bool knows_second)
 {
@@ -82,6 +82,6 @@ void dl_target_merge(dl_arena *arena, dl_target *all, const dl_target *other)
     all->least_gpu_memory = DL_MIN(dl_target_gpu_memory(all), dl_target_gpu_memory(other));
     all->gpus = both.gpus;
     for (size_t i = 0; all->least_gpu_memory == 0 && i < all->gpus.len; i++) {
-        all->gpus.items[i].memory = 0; /* it is unknown for one of the machines */
+        all->gpus.items[i].memory = 0; /* one of the machines has unknown GPU memory */
     }
 }

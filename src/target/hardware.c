@@ -1,14 +1,14 @@
-/* This machine's kernel, and what its PCI bus shows with no driver's help. */
+/* Probes this machine's kernel, and finds GPUs on its PCI bus without the driver. */
 #include "dlenv/catalog.h"
 #include "programs.h"
 
 #define PCI_BUS "/sys/bus/pci/devices"
 #define SECURE_BOOT "/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
-/* An EFI variable's value follows its attributes. */
+/* Bytes of attributes before an EFI variable's value. */
 #define EFI_ATTRIBUTES 4
 
 enum { VENDOR_NVIDIA = 0x10de, CLASS_DISPLAY = 0x03, CLASS_OTHER_BRIDGE = 0x0680 };
-/* NVIDIA's bridges with lower numbers are parts of old mainboards. */
+/* The lowest PCI id of an NVSwitch. NVIDIA's bridges with lower ids are on old mainboards. */
 enum { FIRST_NVSWITCH = 0x1ac0 };
 
 typedef struct {
@@ -86,7 +86,10 @@ static bool has_nvswitch(void)
     return list_system(scratch, "/proc/driver/nvidia-nvswitch/devices").len > 0;
 }
 
-/* "... (gcc version 4.8.5 ...", or since Linux 5.8 "... (gcc-12 (Debian 12.2.0-14) 12.2.0, ...". */
+/*
+ * Returns the version of the gcc that built the kernel, or NULL. /proc/version has "(gcc version
+ * 4.8.5 ...", or since Linux 5.8 "(gcc-12 (Debian 12.2.0-14) 12.2.0, ...".
+ */
 static const char *kernels_gcc(dl_arena *arena)
 {
     const char *banner = read_system(arena, "/proc/version");
@@ -98,7 +101,10 @@ static const char *kernels_gcc(dl_arena *arena)
     return dl_is_kernel_release(version) ? version : NULL;
 }
 
-/* A gcc that is older than the kernel's rejects the options that the kernel passes to it. */
+/*
+ * Returns the gcc that can build kernel modules, or NULL. One that is older than the kernel's
+ * rejects the options that the kernel passes to it.
+ */
 static const char *module_compiler(dl_arena *arena, const char *built_with)
 {
     dl_compiler usual = dl_probe_compiler(arena);
@@ -114,7 +120,7 @@ static const char *module_compiler(dl_arena *arena, const char *built_with)
     return has >= wanted ? "gcc" : NULL;
 }
 
-/* A user's PATH often lacks root's programs. */
+/* Also looks in /usr/sbin, which a user's PATH often lacks. */
 static bool has_program(dl_arena *arena, const char *name)
 {
     return dl_which(arena, name) ||
@@ -151,7 +157,7 @@ void dl_probe_kernel(dl_arena *arena, dl_target *target)
     };
 }
 
-/* "... Kernel Module  550.90.07 ..." or "... Open Kernel Module for x86_64  580.178.04 ...". */
+/* The banner has "Kernel Module  550.90.07" or "Open Kernel Module for x86_64  580.178.04". */
 const char *dl_probe_module_version(dl_arena *arena)
 {
     dl_strs words = dl_fields(arena, read_system(arena, DL_MODULE_BANNER), " \n");

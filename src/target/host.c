@@ -4,7 +4,7 @@
 
 #define MAX_HOST_FILE (4 * DL_MIB)
 
-/* What the commands other than nvidia-smi printed, in the words that dl_target_set takes. */
+/* What the commands other than nvidia-smi printed, as values for dl_target_set. */
 typedef struct {
     const char *os, *arch, *glibc, *python;
 } system_facts;
@@ -14,8 +14,10 @@ static bool starts_with_digit(const char *text)
     return text[0] >= '0' && text[0] <= '9';
 }
 
-/* "linux 5.15.0-microsoft-standard-wsl2 x86_64", from `uname -srm`. With -a the host's name comes
- * second, and "gnu/linux" last. */
+/*
+ * Parses a line such as "linux 5.15.0-microsoft-standard-wsl2 x86_64", from `uname -srm`. With -a
+ * the host's name comes second, and "gnu/linux" last.
+ */
 static void read_uname(const dl_strs *words, system_facts *facts)
 {
     size_t release = 1;
@@ -121,7 +123,7 @@ dl_status dl_target_read(dl_arena *arena, const char *path, dl_target *target, d
     char *text = NULL;
     DL_TRY(dl_read_text(arena, path, MAX_HOST_FILE, &text, err));
     if (text[strspn(text, " \t\r\n")] != '{') {
-        /* Text that went through a mail or a ticket has no-break spaces. */
+        /* Text pasted from an email or a ticket may have no-break spaces. */
         text = dl_replace(arena, text, "\xC2\xA0", " ");
         return read_report(arena, text, path, target, guessed, err);
     }

@@ -1,4 +1,4 @@
-/* The record of a kernel. */
+/* A target's kernel: its JSON form, and what it lacks for building a driver. */
 #include "dlenv/target/kernel.h"
 
 #include <ctype.h>

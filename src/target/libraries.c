@@ -23,7 +23,10 @@ static void take_newer(survey *self, const char *text, const char *field, const 
     }
 }
 
-/* Of several, the newest counts: a stack is refused only if none would do. */
+/*
+ * Reads a libstdc++'s symbol versions. Of several copies the newest counts, so that a stack is
+ * refused only if none would do.
+ */
 static void read_runtime(survey *self, const char *path)
 {
     DL_SCRATCH(scratch);
@@ -41,7 +44,10 @@ static void read_runtime(survey *self, const char *path)
     }
 }
 
-/* Windows has thousands of DLLs of its own, so only those that are installed apart are listed. */
+/*
+ * Whether to list a library. Windows has thousands of its own DLLs, so there only those that are
+ * installed separately are listed.
+ */
 static bool is_listed(const char *name)
 {
     static const char *const windows[] = {"msvcp*.dll",  "vc*.dll",    "concrt*.dll",
@@ -92,7 +98,7 @@ static void add_search_path(survey *self, const char *variable)
     }
 }
 
-/* The cache ends with the paths of its libraries, each one terminated. */
+/* Adds the libraries in ld.so.cache, which ends with their NUL-terminated paths. */
 static void add_loader_cache(survey *self)
 {
     DL_SCRATCH(scratch);
@@ -107,7 +113,7 @@ static void add_loader_cache(survey *self)
     }
 }
 
-/* conda's Python looks there first. */
+/* Adds the libraries installed with a Python: conda's Python looks there first. */
 static void add_pythons_own(survey *self, const char *python)
 {
     DL_SCRATCH(scratch);
@@ -136,7 +142,7 @@ void dl_probe_libraries(dl_arena *arena, const dl_interpreters *pythons, dl_targ
         DL_EACH (folder, &folders) {
             add_folder(&self, dl_system_path(arena, *folder));
         }
-        /* Without the C library, this is not a true picture of the system, as on NixOS. */
+        /* If libc was not found, as on NixOS, the list is incomplete, so report nothing. */
         if (!dl_map_get(&self.seen, "libc.so.6")) {
             target->libraries.len = 0;
             target->glibcxx = target->cxxabi = NULL;

@@ -60,7 +60,7 @@ const char *dl_system_path(dl_arena *arena, const char *path)
     return path;
 }
 
-/* The library holds the banner that it prints when run. */
+/* Reads glibc's version from the banner in libc.so.6, which it prints when run. */
 static const char *glibc_in_file(dl_arena *arena, const char *path)
 {
     DL_SCRATCH(scratch);
@@ -80,7 +80,7 @@ static const char *glibc_in_file(dl_arena *arena, const char *path)
     return NULL;
 }
 
-/* A static dlenv has a libc of its own, which says nothing of the system's. */
+/* Finds the system's glibc version. A static dlenv cannot ask its own libc for that. */
 static const char *find_glibc(dl_arena *arena, const char *arch)
 {
     const char *output = NULL;

@@ -4,7 +4,7 @@
 
 #include "dlenv/target/probe.h"
 
-/* Runs a program briefly. False if it cannot start or fails; *output is set in any case. */
+/* Runs a program with a time limit. False if it cannot start or fails; *output is always set. */
 bool dl_probe_run(dl_arena *arena, dl_strs argv, dl_output mode, const char **output);
 
 #endif

@@ -3,7 +3,7 @@
 
 #define NUMBERS "0123456789."
 
-/* The version that `text` starts with, after blanks and a colon; or NULL. */
+/* Returns the version that `text` starts with, after any blanks and a colon; or NULL. */
 static const char *version_at(dl_arena *arena, const char *text)
 {
     text += strspn(text, " \t:");
@@ -15,7 +15,10 @@ static const char *version_at(dl_arena *arena, const char *text)
     return NULL;
 }
 
-/* Newer drivers keep the old labels, with a sentence in place of the number. */
+/*
+ * Returns the first version that follows `label`, or NULL. It tries every occurrence, since newer
+ * drivers print the old labels with a sentence in place of the number.
+ */
 static const char *labelled_version(dl_arena *arena, const char *lower, const char *label)
 {
     for (const char *at = strstr(lower, label); at; at = strstr(at + 1, label)) {
@@ -34,7 +37,7 @@ static void add_gpu(dl_arena *arena, dl_driver *driver, const char *name, const 
     }
 }
 
-/* Gives the last GPU the size that `text` starts with, as in "81559 MiB", unless it has one. */
+/* Sets the last GPU's memory from text such as "81559 MiB", unless it is already set. */
 static void read_memory(const char *text, dl_driver *driver)
 {
     char *unit = NULL;
@@ -45,7 +48,9 @@ static void read_memory(const char *text, dl_driver *driver)
     }
 }
 
-/* Of a name that was cut after `length` bytes. Its last word could be the start of another card's.
+/*
+ * Drops the last, partial word of a name that was cut after `length` bytes, since it could match
+ * another card.
  */
 static const char *whole_words(dl_arena *arena, const char *name, size_t length)
 {
@@ -59,7 +64,7 @@ static const char *whole_words(dl_arena *arena, const char *name, size_t length)
     return DL_UNNAMED_GPU;
 }
 
-/* "|   0  NVIDIA H100 80GB HBM3    On  |   00000000:00:06.0 Off | ..." */
+/* Parses a row such as "|   0  NVIDIA H100 80GB HBM3   On  | 00000000:00:06.0 Off | ...". */
 static void read_table_row(dl_arena *arena, const char *line, dl_driver *driver)
 {
     dl_strs cells = dl_fields(arena, line, "|");
@@ -71,7 +76,7 @@ static void read_table_row(dl_arena *arena, const char *line, dl_driver *driver)
         read_memory(used + strlen("MiB /"), driver);
         return;
     }
-    /* A Jetson's GPU is on no bus. */
+    /* Accept "N/A" as the bus: a Jetson's GPU is on none. */
     const char *bus = dl_trim(arena, cells.items[1]);
     if (!dl_glob("*:??:??.?*", bus) && !dl_starts(bus, "N/A")) {
         return;
@@ -87,11 +92,11 @@ static void read_table_row(dl_arena *arena, const char *line, dl_driver *driver)
     add_gpu(arena, driver, dots ? whole_words(arena, name, (size_t)(dots - name)) : name, NULL);
 }
 
-/* What shows the system. Windows' driver also serves WSL2, where the tool is Linux's. */
+/* Clues to the operating system. WSL2 shows both Windows' driver and Linux's tool. */
 typedef struct {
     bool linux_tool;
     bool windows_driver;
-    bool is_report; /* of -q */
+    bool is_report; /* the output of -q */
 } system_signs;
 
 static void read_table_heading(const char *lower, system_signs *signs)
@@ -103,7 +108,7 @@ static void read_table_heading(const char *lower, system_signs *signs)
     }
 }
 
-/* "Product Name : Tesla T4". `section` is the line before, in lower case. */
+/* Parses a line such as "Product Name : Tesla T4". `section` is the line before, in lower case. */
 static void read_report_line(dl_arena *arena, const char *line, const char *section,
                              dl_driver *driver, system_signs *signs)
 {
@@ -183,7 +188,7 @@ static void read_table_or_report(dl_arena *arena, const char *text, dl_driver *d
         system_shown(&signs, labelled_version(arena, lower, "nvidia-smi"), driver->version);
 }
 
-/* Without a heading, a field is known by its look. */
+/* Guesses a CSV field from its value, for output with no heading. */
 static const char *guess_field(dl_arena *arena, const char *value, size_t place)
 {
     const char *version = version_at(arena, value);
@@ -218,7 +223,7 @@ static void read_csv_row(dl_arena *arena, const dl_strs *values, const dl_strs *
             version = version_at(arena, value);
         }
     }
-    /* Any sentence with a comma would pass for a name. */
+    /* Require more than a name: any sentence with a comma would pass for one. */
     if (heading->len || version || capability) {
         add_gpu(arena, driver, name, capability);
         read_memory(memory, driver);
@@ -259,8 +264,10 @@ static void read_csv(dl_arena *arena, const char *text, dl_driver *driver)
     }
 }
 
-/* Where a file holds CSV beside another form, both list the GPUs in the same order. CSV has each
- * one's whole name and its capability. */
+/*
+ * Merges CSV into what the table or report gave, which lists the GPUs in the same order. CSV has
+ * each one's full name and its capability.
+ */
 static void merge_csv(const dl_driver *csv, dl_driver *driver)
 {
     if (!driver->version) {

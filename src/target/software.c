@@ -3,7 +3,7 @@
 
 #define MAX_VERSION_FILE (256 * DL_KIB)
 
-/* The first entry of sys.path is the current folder, whose files must not be imported. */
+/* The script first drops the current folder from sys.path, so that its files are not imported. */
 static const char describe_python[] =
     "import sys; sys.path[:] = [p for p in sys.path if p]; "
     "from importlib.util import find_spec as f; import os, sysconfig; "
@@ -30,7 +30,7 @@ bool dl_probe_python(dl_arena *arena, const char *program, dl_interpreter *pytho
     return true;
 }
 
-/* Lines such as " -V:3.12 *   C:\Python312\python.exe". */
+/* Adds the Pythons that `py -0p` lists, in lines such as " -V:3.12 *   C:\Python312\python.exe". */
 static void add_launcher_pythons(dl_arena *arena, dl_strs *programs)
 {
     const char *output = "";
@@ -46,7 +46,7 @@ static void add_launcher_pythons(dl_arena *arena, dl_strs *programs)
     }
 }
 
-/* On Windows, python3 is most often the Store's placeholder. */
+/* On Windows, try python first: python3 is usually the Microsoft Store's placeholder. */
 static dl_strs default_names(dl_arena *arena)
 {
     if (dl_host_os() == DL_WINDOWS) {
@@ -75,7 +75,7 @@ bool dl_probe_default_python(dl_arena *arena, dl_interpreter *python)
     return first_python(arena, &launched, python);
 }
 
-/* The entries of a folder that match, as paths. */
+/* Adds the paths of the entries in `dir` that match `pattern`. */
 static void add_matches(dl_arena *arena, const char *dir, const char *pattern, dl_strs *paths)
 {
     dl_strs names = {0};
@@ -111,7 +111,7 @@ dl_interpreters dl_probe_pythons(dl_arena *arena, bool (*skip)(const char *path)
     const char *path = dl_getenv(arena, "PATH");
     dl_strs dirs = dl_split(arena, dl_or(path, ""), dl_path_list_separator());
     DL_EACH (dir, &dirs) {
-        /* WSL2 has Windows' folders on its PATH, and their Pythons are not Linux's. */
+        /* Skip python.exe on Linux: WSL2 has Windows' folders, and so its Pythons, on PATH. */
         size_t count = DL_COUNT(patterns) - (dl_host_os() == DL_WINDOWS ? 0 : 1);
         for (size_t i = 0; i < count && dl_path_is_absolute(*dir); i++) {
             add_matches(arena, *dir, patterns[i], &programs);
@@ -138,7 +138,7 @@ dl_interpreters dl_probe_pythons(dl_arena *arena, bool (*skip)(const char *path)
 
 dl_compiler dl_probe_compiler(dl_arena *arena)
 {
-    /* Each prints its banner on stderr. Microsoft's is translated, but for the number. */
+    /* Each prints its banner on stderr. Microsoft's is localised, so match only its number. */
     static const struct {
         const char *name, *program, *label;
     } compilers[] = {
@@ -166,7 +166,7 @@ static const char *read_below(dl_arena *arena, const char *root, const char *nam
                          &size);
 }
 
-/* A toolkit that was put together from components has only its headers to tell. */
+/* Falls back on cuda.h, since a toolkit assembled from components has no version file. */
 static const char *toolkit_version(dl_arena *arena, const char *root)
 {
     cJSON *json = NULL;

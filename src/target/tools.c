@@ -11,7 +11,7 @@ static bool has_any(dl_arena *arena, const char *variable, const char *programs)
     return found;
 }
 
-/* setuptools finds Microsoft's compiler through this program, without PATH. */
+/* Also looks for vswhere.exe, through which setuptools finds a compiler that is not on PATH. */
 static bool has_visual_studio(dl_arena *arena)
 {
     const char *programs = dl_getenv(arena, "ProgramFiles(x86)");
