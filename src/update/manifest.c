@@ -1,4 +1,4 @@
-/* NVIDIA's manifests of redistributable archives, in each shape that they have had. */
+/* Reads NVIDIA's manifests of redistributable archives, in each format that they have had. */
 #include "dlenv/update.h"
 
 #include "dlenv/net/links.h"
@@ -15,13 +15,15 @@ const char *manifest_path(dl_arena *arena, const char *product, const char *vers
     return dl_format(arena, "%s/redist/redistrib_%s.json", product, version);
 }
 
-/* Names with four numbers repeat those with three. */
 int by_rising_version(const void *a, const void *b)
 {
     return dl_compare_dotted(*(const char *const *)a, *(const char *const *)b);
 }
 
-/* Three short numbers, as in 12.4.1. */
+/*
+ * Whether a version is three short numbers, as in 12.4.1. Manifests with four repeat those with
+ * three.
+ */
 static bool is_release(const char *version)
 {
     DL_SCRATCH(scratch);
@@ -91,7 +93,7 @@ static dl_status add_leaf(reader *in, const cJSON *leaf, const char *platform, c
     return DL_OK;
 }
 
-/* A platform holds a file, or files under keys such as "cuda12" and "cuda13.2". */
+/* Adds a platform's entry: one file, or files under keys such as "cuda12" and "cuda13.2". */
 static dl_status add_platform(reader *in, const cJSON *entry, const char *version, dl_error *err)
 {
     bool toolkit = dl_eq(in->product, "cuda");
@@ -121,7 +123,7 @@ static bool is_wanted(const char *product, const char *component)
     return !dl_eq(product, "cudnn") || dl_eq(component, "cudnn");
 }
 
-/* The toolkit's components come under one licence, even one that names none. */
+/* Every component of the toolkit gets the toolkit's licence, even one that names none. */
 static dl_catalog_file describe_component(const char *product, const cJSON *component)
 {
     dl_catalog_file common = {.kind = "product",

@@ -14,8 +14,8 @@ typedef struct {
     dl_fetcher *fetcher;
     dl_update_report *report;
     dl_catalog_file_list known;
-    dl_map by_path, by_key; /* of the known files, and of those met in this run */
-    bool heard;             /* some source had something to read */
+    dl_map by_path, by_key; /* the known files, and those found in this run */
+    bool heard;             /* some source returned something to read */
 } updater;
 
 static const char *path_key(dl_arena *arena, const dl_catalog_file *file)
@@ -23,7 +23,7 @@ static const char *path_key(dl_arena *arena, const dl_catalog_file *file)
     return dl_format(arena, "%s %s", file->source, file->path);
 }
 
-/* What the database lets only one row have. */
+/* Returns the key that is unique for each row of the catalog's database. */
 static const char *row_key(dl_arena *arena, const dl_catalog_file *file)
 {
     const char *rest = file->version;
@@ -60,7 +60,7 @@ static void offer(updater *u, const dl_catalog_file *offered)
     }
 }
 
-/* The body is empty where a source lists no such folder. */
+/* Fetches a folder's listing. If the source has none, warns and leaves the body empty. */
 static dl_status get_listing(updater *u, const char *source, const char *path, dl_reply *reply,
                              dl_error *err)
 {
@@ -100,7 +100,10 @@ static dl_status check_count(const dl_strs *pages, const char *source, dl_error 
                    MOST_PAGES);
 }
 
-/* A release shares its floors with its major version, whose first driver branch sets them. */
+/*
+ * Adds a CUDA release that the catalog lacks. It shares the minimum drivers of its major version; a
+ * new major version gets its first driver's branch.
+ */
 static void learn_release(updater *u, const char *version, const char *driver)
 {
     const dl_release *older = dl_catalog_release(u->catalog, version);
@@ -228,7 +231,7 @@ static dl_status update_pytorch(updater *u, dl_error *err)
     DL_TRY(check_count(&tags, DL_SOURCE_PYTORCH, err));
     dl_index *index = dl_index_open(u->arena, u->context, u->fetcher);
     dl_rules family = dl_catalog_rules(u->arena, u->catalog, "family", NULL, NULL, NULL);
-    /* The first round only asks, so that the pages come in side by side. */
+    /* Two passes: the first only requests the pages, so that they download in parallel. */
     for (size_t i = 0, count = tags.len * family.len; i < 2 * count; i++) {
         const char *tag = tags.items[i % count / family.len];
         const char *project = family.items[i % family.len]->project;
@@ -246,7 +249,9 @@ static dl_status update_pytorch(updater *u, dl_error *err)
     return DL_OK;
 }
 
-/* "Miniconda3-py310_25.11.1-1-Linux-x86_64.sh". False for another system's, or for "latest". */
+/*
+ * Parses a name such as "Miniconda3-py310_25.11.1-1-Linux-x86_64.sh". False for another system's.
+ */
 static bool read_installer_name(dl_arena *arena, const char *name, dl_catalog_file *file)
 {
     static const char *const endings[][2] = {{"-Linux-x86_64.sh", "linux-x86_64"},
