@@ -4,7 +4,7 @@
 #include <archive_entry.h>
 
 #define FAT32_VOLUME (4 * DL_GIB - DL_MIB)
-#define DVD_VOLUME (4400 * DL_MIB) /* of 4482 MiB, which leaves room for the tools */
+#define DVD_VOLUME (4400 * DL_MIB) /* a DVD holds 4482 MiB; the rest is for the tools */
 #define FIXED_TIME 946684800
 #define END_OF_ARCHIVE ((uint64_t)2 * TAR_BLOCK)
 
@@ -29,7 +29,7 @@ static la_ssize_t collect(struct archive *writer, void *header, const void *byte
     return (la_ssize_t)size;
 }
 
-/* libarchive writes the header, and is stopped before it can write more. */
+/* Has libarchive write one tar header. Clearing header->arena then stops it from writing more. */
 static dl_status make_header(dl_arena *arena, const char *name, const vol_member *member,
                              dl_buf *header, dl_error *err)
 {
@@ -60,7 +60,7 @@ static bool is_launcher(const char *path)
 
 static void add_member(dl_arena *arena, const char *dir, dl_sum sum, vol_layout *layout)
 {
-    /* By name, not by the file's mode, which exFAT and Windows do not keep. */
+    /* Decide by name: exFAT and Windows do not keep a file's mode. */
     bool executable = dl_eq(sum.path, "install.sh") || dl_starts(sum.path, "Tools/dlenv");
     DL_PUSH(arena, &layout->members,
             (vol_member){.path = sum.path,
@@ -90,7 +90,9 @@ static dl_status list_members(dl_arena *arena, const dl_bundle *bundle, vol_layo
     return DL_OK;
 }
 
-/* From the contents and the volume size, so that two sets never share file names. */
+/*
+ * Derives the set's id from its contents and volume size, so that two sets never share file names.
+ */
 static const char *identify(dl_arena *arena, const vol_layout *layout, uint64_t volume_size)
 {
     dl_buf all = {.arena = arena};
@@ -116,7 +118,7 @@ static const char *write_note(dl_arena *arena, const vol_layout *layout, const c
         count, dl_plural(count), vol_file_name(arena, layout->name, count, 0), layout->name, id);
 }
 
-/* Places everything for the index's present size. */
+/* Computes the offsets and volumes for the index's current size. */
 static void place(dl_arena *arena, vol_arrangement *plan, const char *id, uint64_t volume_size)
 {
     vol_layout *layout = &plan->layout;
@@ -167,7 +169,7 @@ dl_status vol_arrange(dl_arena *arena, const dl_bundle *bundle, uint64_t volume_
         DL_TRY(make_header(arena, dl_path_join(arena, id, member->path), member, &plan->headers[i],
                            err));
     }
-    /* The index moves the files that it describes, so grow it until it fits. */
+    /* The index's size shifts the offsets that it lists, so grow it until it fits. */
     uint64_t needed = TAR_BLOCK;
     while (layout->index_size < needed) {
         layout->index_size = needed;

@@ -7,7 +7,7 @@
 typedef struct {
     vol_layout layout; /* states and framing digests are zeros, but for each file's own digest */
     dl_buf index_header;
-    dl_buf *headers;  /* for each member, the tar header that ends at its offset */
+    dl_buf *headers;  /* for each member, the tar header just before its offset */
     const char *note; /* the README.txt beside the volumes */
 } vol_arrangement;
 

@@ -1,4 +1,4 @@
-/* Telling from file names which volumes are there. */
+/* Finds a set's volumes by their file names. */
 #include "set.h"
 
 #define SET_ID "dlenv-????????"
@@ -8,7 +8,7 @@ typedef struct {
     size_t count, volume;
 } volume_name;
 
-/* "dlenv-ID.tar", or "dlenv-ID-Nparts.tar.NNN". */
+/* Parses "dlenv-ID.tar" or "dlenv-ID-Nparts.tar.NNN". */
 static bool parse_name(dl_arena *arena, const char *file, volume_name *name)
 {
     *name = (volume_name){file, dl_strndup(arena, file, strcspn(file, ".")), 1, 0};
@@ -50,7 +50,9 @@ bool dl_is_volumes(const char *path)
             list_volumes(scratch, path, &names, &unreadable) == DL_OK && names.len > 0);
 }
 
-/* The names are sorted, so each set's stand together. */
+/*
+ * Returns a name from the set with the most volumes. The names are sorted, so a set's are adjacent.
+ */
 static const volume_name *commonest(const volume_names *names)
 {
     const volume_name *best = NULL;
@@ -64,7 +66,7 @@ static const volume_name *commonest(const volume_names *names)
     return best;
 }
 
-/* A whole tar says what it is, whatever it was renamed to. */
+/* Recognises a renamed single tar by its index. */
 static dl_status find_renamed(dl_arena *arena, const char *path, vol_set *set, dl_error *err)
 {
     vol_layout layout;

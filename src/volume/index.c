@@ -8,7 +8,7 @@
 #define TAR_SIZE_DIGITS 11
 #define DIGEST_KEY "\"sha256\": \""
 
-/* The index's digest is that of its text with zeros in the digest's own place. */
+/* Copies the index's digest to `stated`, and overwrites it with zeros, as it was when computed. */
 static bool blank_digest(char *text, char stated[DL_SHA256_HEX])
 {
     char *place = strstr(text, DIGEST_KEY);

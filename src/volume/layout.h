@@ -22,10 +22,10 @@ typedef struct {
 typedef struct {
     const char *name;    /* "dlenv-ID", or "dlenv-ID-Nparts" */
     uint64_t size;       /* of the whole tar */
-    uint64_t step;       /* the size of each volume but the last */
-    uint64_t index_size; /* the index's bytes follow the first block */
+    uint64_t step;       /* the size of each volume except the last */
+    uint64_t index_size; /* the index starts after the first tar block */
     DL_VEC(vol_member) members;
-    dl_strs framing; /* for each volume, the digest of all that is neither index nor member */
+    dl_strs framing; /* per volume, the digest of its tar headers and padding */
     dl_sums beside;  /* the tools and notes next to the first volume */
 } vol_layout;
 
@@ -55,8 +55,11 @@ typedef DL_VEC(vol_piece) vol_pieces;
 size_t vol_piece_count(const vol_layout *layout, const vol_member *member);
 vol_piece vol_piece_of(const vol_layout *layout, vol_member *member, size_t number);
 
-/* Reads the piece at `from_offset`, hashes it from the state before it, and gives the state after
- * it. With `to`, it also writes it at `to_offset`. A short file gives an empty state. */
+/*
+ * vol_move_piece reads the piece at `from_offset`, hashes it on from the previous state, and sets
+ * `state` to the result; or to "" if the file is too short. If `to` is set, it also writes the
+ * piece there at `to_offset`.
+ */
 typedef struct {
     dl_file *from, *to;
     uint64_t from_offset, to_offset;
@@ -67,10 +70,12 @@ dl_status vol_move_piece(const vol_piece *piece, const vol_transfer *transfer,
 dl_status vol_framing_digest(const vol_layout *layout, size_t volume, dl_file *file,
                              char hex[DL_SHA256_HEX], dl_error *err);
 
-/* The index's text, which holds its own digest. */
+/* Returns the index's text, which includes its own digest. */
 const char *vol_index_text(dl_arena *arena, const vol_layout *layout);
-/* From the head of a first volume. Anything wrong with it is DL_EINTEGRITY. `head` (may be NULL)
- * gets those bytes, which read as the same index from a file of their own. */
+/*
+ * Reads the index at the start of a first volume. Anything wrong with it is DL_EINTEGRITY. `head`
+ * (may be NULL) gets the bytes read; saved as a file, they can be read the same way.
+ */
 dl_status vol_index_read(dl_arena *arena, const char *path, vol_layout *layout, dl_buf *head,
                          dl_error *err);
 

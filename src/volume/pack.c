@@ -1,4 +1,4 @@
-/* Writing the volumes. Files go in on every core, each to its known place. */
+/* Writes the volumes. Files are copied in parallel, each to its precomputed offset. */
 #include "arrange.h"
 
 #define STAGED ".partial"
@@ -76,14 +76,14 @@ static dl_status fill_volumes(dl_arena *arena, packing *job, dl_error *err)
     }
     DL_EACH (member, &layout->members) {
         DL_EACH (state, &member->states) {
-            *state = dl_strdup(arena, *state); /* its thread writes the real one over it */
+            *state = dl_strdup(arena, *state); /* a writable copy, for put_member to fill in */
         }
         DL_PUSH(arena, &job->order, member);
     }
     DL_SORT(&job->order, largest_first);
     DL_TRY(put_bytes(job, 0, job->plan.index_header.data, TAR_BLOCK, err));
     DL_TRY(dl_parallel(job->order.len, dl_cpu_count(), put_member, job, err));
-    /* Backwards, since the first volume's index needs the digests of all. */
+    /* Go backwards, since the index in the first volume needs every volume's digest. */
     for (size_t i = job->paths.len; i-- > 0;) {
         DL_SCRATCH(scratch);
         dl_file *volume = NULL;
@@ -119,7 +119,7 @@ static dl_status put_beside(const packing *job, dl_error *err)
     return DL_OK;
 }
 
-/* The folder may hold only an earlier try at this same set. */
+/* Checks that the output folder has room, and holds nothing but an earlier attempt at this set. */
 static dl_status check_out(const packing *job, dl_error *err)
 {
     DL_SCRATCH(scratch);

@@ -1,7 +1,9 @@
 /* Finding and hashing the pieces of a tar. */
 #include "layout.h"
 
-/* Only the old interface shows the state of a hash. It runs the same code as the new one. */
+/*
+ * Only OpenSSL's deprecated API exposes the state of a hash. It runs the same code as the new one.
+ */
 #define OPENSSL_SUPPRESS_DEPRECATED
 #include <openssl/sha.h>
 

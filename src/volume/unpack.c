@@ -1,8 +1,8 @@
-/* Building a bundle from volumes that may come one at a time.
- *
- * Until the last has come, everything lies in DIR/.unpack-SET: `head` is the index, `files/` the
- * growing files, `N.done` marks a volume that is in them, and a volume that came before the first
- * one waits there as a copy. */
+/*
+ * Builds a bundle from volumes that may arrive one at a time. Until the last arrives, everything is
+ * in DIR/.unpack-SET: `head` is the index, `files/` has the growing files, and `N.done` marks a
+ * volume as unpacked. A volume that arrives before the first one is copied there to wait.
+ */
 #include "set.h"
 
 #define STATE_PREFIX ".unpack-"
@@ -76,7 +76,9 @@ static dl_status check_destination(unpacking *job, dl_error *err)
     return DL_OK;
 }
 
-/* From the first volume if it is at hand and sound, else from the copy of its head. */
+/*
+ * Reads the index from the first volume if that is present and sound, else from the saved `head`.
+ */
 static dl_status find_index(unpacking *job, dl_buf *head, dl_error *err)
 {
     const char **first = &job->set.paths[0];
@@ -163,7 +165,7 @@ static dl_status move_into_place(const unpacking *job, dl_error *err)
         DL_SCRATCH(scratch);
         const char *from = dl_format(scratch, "%s/files/%s", job->state, member->path);
         const char *to = dl_path_join(scratch, job->dir, member->path);
-        if (dl_exists(from)) { /* else a run that was cut short has moved it */
+        if (dl_exists(from)) { /* else an interrupted run has already moved it */
             DL_TRY(dl_set_mode(from, true, member->executable, err));
             DL_TRY(dl_make_dirs(dl_path_parent(scratch, to), err));
             DL_TRY(dl_rename(from, to, err));

@@ -1,4 +1,4 @@
-/* Checking a set of volumes where it lies. */
+/* Checks a set of volumes without unpacking it. */
 #include "dlenv/bundle/trust.h"
 #include "set.h"
 
@@ -48,7 +48,7 @@ static bool is_tool(const char *path)
     return dl_starts(path, "Tools/") || dl_starts(path, "install.");
 }
 
-/* The index is not signed, so it must say what SHA256SUMS says. */
+/* The index is not signed, so its digests must match those in SHA256SUMS. */
 static dl_status match_sums(dl_arena *arena, const vol_layout *layout, const char *text,
                             dl_error *err)
 {
@@ -81,7 +81,9 @@ static dl_status check_copy(dl_arena *arena, const char *dir, dl_sum sum, dl_str
     return DL_OK;
 }
 
-/* A tool is held to the digest of its packed twin, which a signature covers. */
+/*
+ * Checks the files beside the volumes. A tool must match its packed copy, which a signature covers.
+ */
 static dl_status check_beside(dl_arena *arena, const char *dir, const vol_layout *layout,
                               dl_strs *damaged, dl_error *err)
 {
@@ -128,7 +130,7 @@ dl_status dl_volumes_verify(dl_arena *arena, const dl_context *context, const ch
             DL_PUSH(arena, &report->damaged, name);
         }
     }
-    /* Whoever names one volume asks about its set, not about the folder. */
+    /* Check the rest of the folder only if the folder was named, rather than one volume. */
     if (dl_is_dir(path)) {
         report->foreign = set.foreign;
         DL_TRY(check_beside(arena, set.dir, &layout, &report->damaged, err));
