@@ -1,7 +1,5 @@
-/*
- * Finds wheels that write different code to the same path as another wheel or a conda package. Two
- * conda packages never collide here: they overwrite each other in a fixed order.
- */
+/* Finds wheels that write different code to the same path as another wheel or a conda package. Two
+ * conda packages never collide here: they overwrite each other in a fixed order. */
 #include "stack.h"
 
 /* Top-level names that get into wheels by mistake. Nothing imports them, so they may collide. */
@@ -24,10 +22,8 @@ typedef struct {
     stack_package *first, *second;
     const char *path; /* a path that both write; a library's if possible */
     size_t count;
-    /*
-     * Set if they share only __init__.py files that are blank in one package: this is the other
-     * package. Else NULL.
-     */
+    /* Set if they share only __init__.py files that are blank in one package: this is the other
+     * package. Else NULL. */
     stack_package *only_author;
 } collision;
 
@@ -96,10 +92,8 @@ static void add_claim(search *self, stack_package *package, const member *file)
     }
 }
 
-/*
- * Returns a framework that requires `package`, or NULL. torch is preferred: it links against its
- * libraries, while the other frameworks open theirs at run time.
- */
+/* Returns a framework that requires `package`, or NULL. torch is preferred: it links against its
+ * libraries, while the other frameworks open theirs at run time. */
 static const stack_package *framework_that_requires(const stack *self, const stack_package *package)
 {
     const stack_package *found = NULL;
@@ -124,9 +118,8 @@ static const char *by_catalog(const stack *self, const stack_package *package,
     return NULL;
 }
 
-/*
- * A wheel wins over one that it requires: pip installs it later, and its author can rely on that.
- */
+/* A wheel wins over one that it requires: pip installs it later, and its author can rely on
+ * that. */
 static const char *by_order(const stack *self, const stack_package *package,
                             const stack_package *other)
 {
@@ -203,9 +196,8 @@ static void resolve_collision(stack *self, const collision *found)
     stack_add_fault(self, &fault, true);
 }
 
-/*
- * Makes each `yields_to` list transitive, because wheels are placed in order of that list's length.
- */
+/* Makes each `yields_to` list transitive, because wheels are placed in order of that list's
+ * length. */
 static void close_lists(stack *self)
 {
     DL_EACH (package, &self->packages) {

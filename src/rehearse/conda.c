@@ -1,7 +1,5 @@
-/*
- * The checks that only conda packages need: symbolic links, the shared library folder, link
- * scripts, and whether a package really provides the PyPI project of its name.
- */
+/* The checks that only conda packages need: symbolic links, the shared library folder, link
+ * scripts, and whether a package really provides the PyPI project of its name. */
 #include "stack.h"
 
 #include "dlenv/pep.h"
@@ -92,10 +90,8 @@ static bool is_wanted_of_pypi(const stack *self, const char *project)
     return dl_strs_has(&asked, project);
 }
 
-/*
- * Whether the package has the project's metadata or a module of its name. An unread package is
- * assumed to.
- */
+/* Whether the package has the project's metadata or a module of its name. An unread package is
+ * assumed to. */
 static bool holds_project(const stack *self, const stack_package *package, const char *project)
 {
     DL_SCRATCH(scratch);
@@ -118,10 +114,8 @@ static bool holds_project(const stack *self, const stack_package *package, const
     return false;
 }
 
-/*
- * Without a catalog rule, a conda package is assumed to provide the PyPI project of the same name.
- * If its files show otherwise, this asks for the wheel too.
- */
+/* Without a catalog rule, a conda package is assumed to provide the PyPI project of the same name.
+ * If its files show otherwise, this asks for the wheel too. */
 static void judge_namesake(const stack *self, const stack_package *package)
 {
     const dl_artifact *artifact = package->artifact;

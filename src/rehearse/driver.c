@@ -1,7 +1,5 @@
-/*
- * Checks what a stack carries for an old driver, using the list of accepted drivers in libcuda
- * itself.
- */
+/* Checks what a stack carries for an old driver, using the list of accepted drivers in libcuda
+ * itself. */
 #include "dlenv/target/compat.h"
 #include "stack.h"
 
@@ -35,10 +33,8 @@ static void add_fault(const stack *self, const dl_artifact *compat, const char *
     stack_add_fault(self, &(dl_fault){"driver", compat, NULL, text, remedy, false, false}, true);
 }
 
-/*
- * Replaces the catalog's list of accepted drivers in the lock with the one in libcuda. Activation
- * reads it from the lock.
- */
+/* Replaces the catalog's list of accepted drivers in the lock with the one in libcuda. Activation
+ * reads it from the lock. */
 static void read_list(const stack *self, dl_artifact *compat, const findings *found)
 {
     if (!found || !found->is_whole) {
@@ -87,10 +83,8 @@ static void judge_compat(const stack *self, const dl_artifact *compat)
     }
 }
 
-/*
- * Lists what the target lacks to build the carried driver. This is not a fault here: the planner
- * has already checked the target that it planned for.
- */
+/* Lists what the target lacks to build the carried driver. This is not a fault here: the planner
+ * has already checked the target that it planned for. */
 static void judge_kernel(const stack *self)
 {
     dl_strs lacking = dl_kernel_lacks(self->arena, &self->target->kernel);

@@ -1,7 +1,5 @@
-/*
- * Stores a package's findings as a document: JSON, and a body with a line "CRC SIZE BLANK PATH" for
- * each file.
- */
+/* Stores a package's findings as a document: JSON, and a body with a line "CRC SIZE BLANK PATH" for
+ * each file. */
 #include "findings.h"
 
 static void add_list(cJSON *object, const char *key, const dl_strs *list)

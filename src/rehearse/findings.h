@@ -1,7 +1,5 @@
-/*
- * Facts read from the files of a wheel or conda package. They do not depend on the target machine
- * or the catalog.
- */
+/* Facts read from the files of a wheel or conda package. They do not depend on the target machine
+ * or the catalog. */
 #ifndef DLENV_SRC_REHEARSE_FINDINGS_H
 #define DLENV_SRC_REHEARSE_FINDINGS_H
 
@@ -32,10 +30,8 @@ typedef struct {
     bool has_unknown_gpu_code;
     const char *ptx_cuda;
     const char *compat_note;
-    /*
-     * Only torch's and NCCL's symbols are kept. `exports` is a run of symbol_hash values, 8 hex
-     * digits each.
-     */
+    /* Only torch's and NCCL's symbols are kept. `exports` is a run of symbol_hash values, 8 hex
+     * digits each. */
     bool has_symbols;
     dl_strs imports;
     const char *exports;
@@ -67,33 +63,26 @@ uint32_t symbol_hash(const char *name);
 dl_status inspect_wheel(dl_arena *arena, const char *path, const char *project, findings *found,
                         dl_error *err);
 
-/*
- * Adds the archive member `path` to found->binaries, if it is a binary. `mutex` guards `arena` and
- * `found`.
- */
+/* Adds the archive member `path` to found->binaries, if it is a binary. `mutex` guards `arena` and
+ * `found`. */
 void inspect_binary(dl_arena *arena, dl_mutex *mutex, const char *path,
                     const dl_binary_source *source, findings *found);
 
-/*
- * inspect_conda.c: reads a conda package, using `store` for a scratch file. Fails only on Ctrl-C.
- */
+/* inspect_conda.c: reads a conda package, using `store` for a scratch file. Fails only on
+ * Ctrl-C. */
 dl_status inspect_conda(dl_arena *arena, dl_store *store, const char *path,
                         const dl_artifact *package, dl_os os, findings *found, dl_error *err);
 
 /* imports.c: sets `module`, `imports`, each binary's `use` and each member's `is_blank`. */
 void follow_imports(dl_arena *arena, const dl_zip *zip, const char *project, findings *found);
 
-/*
- * findings.c: converts findings to and from a store document. Loaded findings point into the
- * document.
- */
+/* findings.c: converts findings to and from a store document. Loaded findings point into the
+ * document. */
 dl_document findings_to_document(dl_arena *arena, const findings *found);
 bool findings_from_document(dl_arena *arena, const dl_document *document, findings *found);
 
-/*
- * driver.c: returns the driver branches listed in a libcuda's note; none if `note` is NULL or
- * malformed.
- */
+/* driver.c: returns the driver branches listed in a libcuda's note; none if `note` is NULL or
+ * malformed. */
 dl_strs accepted_branches(dl_arena *arena, const char *note);
 
 /* inspector.c */

@@ -1,10 +1,8 @@
 /* Which folders of wheels activation puts on the library path. */
 #include "stack.h"
 
-/*
- * Returns a library that a binary now finds through its RUNPATH, and that `folder` would shadow; or
- * NULL. The library path takes precedence over a RUNPATH, though not over an RPATH.
- */
+/* Returns a library that a binary now finds through its RUNPATH, and that `folder` would shadow; or
+ * NULL. The library path takes precedence over a RUNPATH, though not over an RPATH. */
 static const library *hidden_by(const stack *self, const char *folder)
 {
     DL_SCRATCH(scratch);

@@ -46,10 +46,8 @@ static dl_gpu_code code_for(const binary *file, const char *capability)
     return best;
 }
 
-/*
- * Whether all of a binary's GPU code is architecture-specific, like sm_90a. Such a wheel speeds up
- * some GPUs, and the packages that use it skip it on others.
- */
+/* Whether all of a binary's GPU code is architecture-specific, like sm_90a. Such a wheel speeds up
+ * some GPUs, and the packages that use it skip it on others. */
 static bool is_specialised(const binary *file)
 {
     DL_EACH (name, &file->gpu_code) {
@@ -151,19 +149,15 @@ static int most_code_first(const void *left, const void *right)
     return strcmp(a->path, b->path);
 }
 
-/*
- * Whether a large library has very little recognisable GPU code. It may then run on GPUs which that
- * code does not name.
- */
+/* Whether a large library has very little recognisable GPU code. It may then run on GPUs which that
+ * code does not name. */
 static bool keeps_kernels_elsewhere(const binary *file)
 {
     return file->size > LARGE_BINARY && file->size / MOSTLY_OTHER > file->gpu_bytes;
 }
 
-/*
- * Returns the binaries that hold most of the package's GPU code; if it has none, those that link
- * against CUDA's libraries.
- */
+/* Returns the binaries that hold most of the package's GPU code; if it has none, those that link
+ * against CUDA's libraries. */
 static libraries main_parts(const stack *self, const stack_package *package)
 {
     libraries parts = {0}, linked = {0};

@@ -1,8 +1,6 @@
-/*
- * Finds the modules that importing a wheel's package always imports. Only unindented import
+/* Finds the modules that importing a wheel's package always imports. Only unindented import
  * statements are followed, since they run whenever their module does. That may miss some, but adds
- * none wrongly.
- */
+ * none wrongly. */
 #include "dlenv/pep.h"
 #include "findings.h"
 
@@ -213,10 +211,8 @@ static const char *read_source(const tracer *self, dl_arena *arena, const dl_ent
     return dl_buf_str(&text);
 }
 
-/*
- * Whether the entry is an __init__.py that has no code or only declares a namespace. Wheels that
- * share a namespace each bring one, and they may differ in comments.
- */
+/* Whether the entry is an __init__.py that has no code or only declares a namespace. Wheels that
+ * share a namespace each bring one, and they may differ in comments. */
 static bool is_blank(const tracer *self, const dl_entry *entry)
 {
     DL_SCRATCH(scratch);
@@ -285,10 +281,8 @@ void follow_imports(dl_arena *arena, const dl_zip *zip, const char *project, fin
             DL_PUSH(scratch, &modules, name);
         }
     }
-    /*
-     * A wheel may hold a copy of a module for each Python. No single copy is then certain to be
-     * imported, so a dummy binary takes their place.
-     */
+    /* A wheel may hold a copy of a module for each Python. No single copy is then certain to be
+     * imported, so a dummy binary takes their place. */
     dl_map copies = {0};
     DL_EACH (each, &found->binaries) {
         const char *name = module_name(scratch, each->path);

@@ -21,10 +21,8 @@ static bool is_module_entry(const char *name)
     return dl_starts(name, "PyInit_") || dl_starts(name, "PyModExport_");
 }
 
-/*
- * Whether a symbol is in torch's or NCCL's C API, or in the namespace c10, at or torch as gcc or
- * MSVC mangles it.
- */
+/* Whether a symbol is in torch's or NCCL's C API, or in the namespace c10, at or torch as gcc or
+ * MSVC mangles it. */
 static bool is_checked(const char *name)
 {
     if (*name == '?') {
@@ -54,10 +52,8 @@ bool may_be_library(const char *path)
     return dl_ends(path, ".so") || strstr(dl_path_name(path), ".so.") || is_windows_library(path);
 }
 
-/*
- * Skips NVIDIA's largest libraries. They make up half of a stack and are nearly all GPU code, which
- * is not checked, and their wheels declare their dependencies. NCCL is read for its symbols.
- */
+/* Skips NVIDIA's largest libraries. They make up half of a stack and are nearly all GPU code, which
+ * is not checked, and their wheels declare their dependencies. NCCL is read for its symbols. */
 static bool is_worth_reading(const char *project, const dl_entry *entry)
 {
     return !dl_starts(project, "nvidia-") || entry->size <= LARGEST_OF_NVIDIA ||

@@ -1,7 +1,5 @@
-/*
- * Reading one conda package. The archive has no random access, so each binary is copied to a
- * scratch file first.
- */
+/* Reading one conda package. The archive has no random access, so each binary is copied to a
+ * scratch file first. */
 #include "dlenv/archive/stream.h"
 #include "findings.h"
 

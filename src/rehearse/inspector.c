@@ -1,6 +1,5 @@
-/*
- * Gets each package's findings, from the home or by reading its file while others still download.
- */
+/* Gets each package's findings, from the home or by reading its file while others still
+ * download. */
 #include "findings.h"
 
 /* Raise this whenever a change gives different findings for the same file. */
@@ -31,10 +30,8 @@ struct dl_inspector {
     bool is_last_round, is_abandoned;
 };
 
-/*
- * The key includes the project's name, which selects the module to follow, and for conda the
- * system, which selects the link script.
- */
+/* The key includes the project's name, which selects the module to follow, and for conda the
+ * system, which selects the link script. */
 static const char *key_of(const dl_inspector *self, dl_arena *arena, const dl_artifact *package)
 {
     const char *system = dl_is_conda(package) ? dl_os_name(self->os) : "any";

@@ -1,9 +1,8 @@
 /* Simulates loading a binary: where the target's loader would find each library that it needs. */
 #include "stack.h"
 
-/*
- * The CUDA to assume when a library has the same name in several and nothing shows which is meant.
- */
+/* The CUDA to assume when a library has the same name in several and nothing shows which is
+ * meant. */
 #define USUAL_CUDA "12"
 
 typedef struct step {
@@ -54,10 +53,8 @@ library *find_on_search_path(const stack *self, const library *from, const char 
     return NULL;
 }
 
-/*
- * Finds a library as the loader would. A file without a RUNPATH also uses the RPATH of each file
- * that led to it being loaded.
- */
+/* Finds a library as the loader would. A file without a RUNPATH also uses the RPATH of each file
+ * that led to it being loaded. */
 static library *search(const stack *self, const step *from, const char *name)
 {
     library *found = find_on_search_path(self, from->file, name);
@@ -75,10 +72,8 @@ static library *search(const stack *self, const step *from, const char *name)
     return find_in_conda(self, from->file, name);
 }
 
-/*
- * Finds a library by name anywhere in the stack. Prefers the needing package's own copy, then the
- * one in the wheel that the catalog names.
- */
+/* Finds a library by name anywhere in the stack. Prefers the needing package's own copy, then the
+ * one in the wheel that the catalog names. */
 static library *find_elsewhere(const stack *self, const step *from, const char *name,
                                const cJSON *nvidia)
 {
@@ -186,10 +181,8 @@ static void miss_nvidias(loader *self, const library *file, const char *name, co
     }
 }
 
-/*
- * Whether a library that the probe did not list is certainly absent. On Windows the probe lists
- * only libraries that are installed separately.
- */
+/* Whether a library that the probe did not list is certainly absent. On Windows the probe lists
+ * only libraries that are installed separately. */
 static bool is_known_absent(const stack *self, const cJSON *system)
 {
     const dl_artifact *python = dl_lock_python(self->lock);
@@ -215,10 +208,8 @@ static void need_of_system(loader *self, const char *name, const cJSON *system)
     }
 }
 
-/*
- * Whether the stack carries the runtime package for a DLL that Windows may lack. If it could and
- * does not, adds the package to the result's `runtimes`.
- */
+/* Whether the stack carries the runtime package for a DLL that Windows may lack. If it could and
+ * does not, adds the package to the result's `runtimes`. */
 static bool has_runtime(const stack *self, const cJSON *system)
 {
     const char *package = dl_json_str(system, "runtime");
@@ -365,10 +356,8 @@ loading load_library(stack *self, library *root)
             resolve(&run, next, named);
         }
     }
-    /*
-     * A library is not off the path if a later binary finds it on its own search path: the package
-     * is taken to load that binary first.
-     */
+    /* A library is not off the path if a later binary finds it on its own search path: the package
+     * is taken to load that binary first. */
     DL_EACH (file, &run.other) {
         if (!dl_map_get(&run.on_path, dl_path_name((*file)->path))) {
             DL_PUSH(self->arena, &run.result.off_path, *file);

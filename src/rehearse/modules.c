@@ -1,7 +1,5 @@
-/*
- * Finds common packages that a wheel imports without requiring them. Its author does not notice as
- * long as another requirement brings them in.
- */
+/* Finds common packages that a wheel imports without requiring them. Its author does not notice as
+ * long as another requirement brings them in. */
 #include "stack.h"
 
 bool holds_module(const stack *self, const stack_package *package, const char *name)

@@ -1,8 +1,6 @@
-/*
- * Runs one rehearsal, and decides which of a package's binaries have to load. A package may hold
+/* Runs one rehearsal, and decides which of a package's binaries have to load. A package may hold
  * plug-ins, and builds for other machines. So a binary must load only if importing the package
- * loads it or the catalog says so; of the rest, one of each sort is enough.
- */
+ * loads it or the catalog says so; of the rest, one of each sort is enough. */
 #include "stack.h"
 
 #define MOST_NAMED 5
@@ -171,10 +169,8 @@ static void judge_loading(rehearsing *run, const stack_package *package)
             DL_PUSH(self->arena, &with_gpu_code, file);
         }
     }
-    /*
-     * The imports do not show which binary is loaded, but in a package that the user asked for at
-     * least one must load.
-     */
+    /* The imports do not show which binary is loaded, but in a package that the user asked for at
+     * least one must load. */
     bool is_certain = stack_is_goal(package) && !has_root;
     if (!has_root) {
         load_any(run, package, &entries, is_certain);
@@ -187,10 +183,8 @@ static void judge_loading(rehearsing *run, const stack_package *package)
     }
 }
 
-/*
- * Clears the decisions of an earlier rehearsal, except those that an unread package may be involved
- * in: they could not be made again.
- */
+/* Clears the decisions of an earlier rehearsal, except those that an unread package may be involved
+ * in: they could not be made again. */
 static void forget_decisions(stack *self)
 {
     DL_EACH (package, &self->packages) {

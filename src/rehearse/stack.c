@@ -1,6 +1,5 @@
-/*
- * Works out where each package's libraries would be installed, and which packages are always used.
- */
+/* Works out where each package's libraries would be installed, and which packages are always
+ * used. */
 #include "stack.h"
 
 #include "dlenv/pep.h"

@@ -44,10 +44,8 @@ typedef struct {
     bool is_partial; /* an unread package may hold libraries */
 
     DL_VEC(stack_package) packages; /* in the lock's order */
-    /*
-     * Each maps to a stack_package. `by_name` has the wheels, and the conda packages that provide a
-     * PyPI project.
-     */
+    /* Each maps to a stack_package. `by_name` has the wheels, and the conda packages that provide a
+     * PyPI project. */
     dl_map by_name, by_conda_name, by_module;
     libraries libraries;
     dl_map at_path, named;    /* each maps to a library */
@@ -78,10 +76,8 @@ library *stack_add_library(stack *self, stack_package *package, const char *plac
 const char *normalized_path(dl_arena *arena, const char *path);
 /* Whether `package` requires `other`, directly or indirectly. */
 bool stack_requires(const stack *self, const stack_package *package, const stack_package *other);
-/*
- * Whether the package is requested and no other requires it. Being requested is not enough, since a
- * frozen environment lists every dependency too.
- */
+/* Whether the package is requested and no other requires it. Being requested is not enough, since a
+ * frozen environment lists every dependency too. */
 bool stack_is_goal(const stack_package *package);
 bool stack_is_framework(const stack *self, const stack_package *package);
 /* Adds a sentence to one of the result's lists, once. */
@@ -96,10 +92,8 @@ bool matches_any(const char *patterns, const char *text);
 const cJSON *known_libraries(dl_arena *arena);
 /* Whether the library comes with every system or driver. */
 bool known_is_base(const stack *self, const char *name);
-/*
- * Returns the first row of `list` that matches the library's name, or NULL. If `cuda` is set, only
- * rows for that major version count.
- */
+/* Returns the first row of `list` that matches the library's name, or NULL. If `cuda` is set, only
+ * rows for that major version count. */
 const cJSON *known_row(const stack *self, const char *list, const char *name, const char *cuda);
 /* Whether the file is one of NVIDIA's libraries, whichever wheel ships it. */
 bool is_made_by_nvidia(const stack *self, const library *file);
@@ -131,15 +125,11 @@ library *find_on_search_path(const stack *self, const library *from, const char 
 
 /* symbols.c */
 
-/*
- * Returns the newest symbol version with a label such as "GLIBC_" that `file` needs from the
- * system, or NULL.
- */
+/* Returns the newest symbol version with a label such as "GLIBC_" that `file` needs from the
+ * system, or NULL. */
 const char *needed_version(const stack *self, const library *file, const char *label);
-/*
- * Each adds a fault for something missing: a symbol version on the target, or a torch or NCCL
- * symbol in the stack.
- */
+/* Each adds a fault for something missing: a symbol version on the target, or a torch or NCCL
+ * symbol in the stack. */
 void check_versions(const stack *self, const library *file, loading *into);
 void check_symbols(stack *self, library *file, loading *into);
 
@@ -156,10 +146,8 @@ bool holds_module(const stack *self, const stack_package *package, const char *n
 void judge_imports(const stack *self, const stack_package *package);
 
 /* driver.c */
-/*
- * Checks the forward-compatibility libraries, then replaces self->target with a copy that has the
- * driver the stack will really use.
- */
+/* Checks the forward-compatibility libraries, then replaces self->target with a copy that has the
+ * driver the stack will really use. */
 void choose_effective_driver(stack *self, const dl_inspector *inspector);
 /* Returns `remedy`, extended with the options that would provide driver `least` or later. */
 const char *driver_remedy(const stack *self, const char *least, const char *remedy);

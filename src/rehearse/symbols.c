@@ -1,6 +1,5 @@
-/*
- * Checks the symbol versions that a binary needs from the system, and its torch and NCCL symbols.
- */
+/* Checks the symbol versions that a binary needs from the system, and its torch and NCCL
+ * symbols. */
 #include "stack.h"
 
 #define HASH_DIGITS 8

@@ -1,7 +1,5 @@
-/*
- * S3 credentials, and Signature Version 4. libcurl can sign a header but not a URL, and the fetcher
- * needs a signed URL to resume and split a download from a bucket.
- */
+/* S3 credentials, and Signature Version 4. libcurl can sign a header but not a URL, and the fetcher
+ * needs a signed URL to resume and split a download from a bucket. */
 #ifndef DLENV_SRC_REMOTE_AWS_H
 #define DLENV_SRC_REMOTE_AWS_H
 
@@ -27,10 +25,8 @@ dl_status aws_bucket_locate(dl_arena *arena, const char *url, aws_bucket *bucket
 
 /* Percent-encodes a value for a query. */
 const char *aws_encode(dl_arena *arena, const char *text) DL_NONNULL;
-/*
- * Returns the headers that sign a request. The URL's query must be sorted and encoded, with an `=`
- * after every name.
- */
+/* Returns the headers that sign a request. The URL's query must be sorted and encoded, with an `=`
+ * after every name. */
 dl_strs aws_sign(dl_arena *arena, const aws_identity *identity, const char *method,
                  const dl_url *url, const char *payload_sha256, time_t now);
 /* Signs a URL that has no query, so that it allows GETs for the next `seconds`. */

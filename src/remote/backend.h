@@ -1,7 +1,5 @@
-/*
- * The operations of each kind of remote. A key is a path in the remote's layout, and needs no
- * escaping.
- */
+/* The operations of each kind of remote. A key is a path in the remote's layout, and needs no
+ * escaping. */
 #ifndef DLENV_SRC_REMOTE_BACKEND_H
 #define DLENV_SRC_REMOTE_BACKEND_H
 
@@ -66,10 +64,8 @@ typedef struct {
 void remote_add_condition(dl_arena *arena, const dl_remote_condition *condition, dl_strs *headers);
 dl_remote_text remote_answer_text(const remote_answer *answer);
 
-/*
- * Sends the request, retrying after a broken connection or a transient error. An HTTP error status
- * is not a failure: the caller checks answer->status.
- */
+/* Sends the request, retrying after a broken connection or a transient error. An HTTP error status
+ * is not a failure: the caller checks answer->status. */
 dl_status remote_exchange(dl_arena *arena, dl_remote *remote, const remote_call *call,
                           remote_answer *answer, dl_error *err);
 

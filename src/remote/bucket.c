@@ -3,19 +3,15 @@
 #include "backend.h"
 #include "dlenv/net/retry.h"
 
-/*
- * S3 takes up to 10,000 parts, each at least 5 MiB except the last. One part at a time is in
- * memory.
- */
+/* S3 takes up to 10,000 parts, each at least 5 MiB except the last. One part at a time is in
+ * memory. */
 #define PART_SIZE (8 * DL_MIB)
 #define MOST_PARTS 10000
 #define MOST_LIST_PAGES 1000
 #define SIGNED_FOR_S (12 * 3600)
 
-/*
- * Returns the text of the next XML element called `name`, and advances *at; or returns NULL. The
- * answers that we read have no attributes or nesting that matters.
- */
+/* Returns the text of the next XML element called `name`, and advances *at; or returns NULL. The
+ * answers that we read have no attributes or nesting that matters. */
 static const char *element(dl_arena *arena, const char **at, const char *name)
 {
     const char *start = strstr(*at, dl_format(arena, "<%s>", name));
@@ -105,10 +101,8 @@ typedef struct {
     const dl_remote_condition *condition;
 } bucket_call;
 
-/*
- * Sends a signed request. Any unsuccessful answer is an error, except a missing key in a request
- * with no body.
- */
+/* Sends a signed request. Any unsuccessful answer is an error, except a missing key in a request
+ * with no body. */
 static dl_status ask(dl_arena *arena, dl_remote *remote, bucket_call what, remote_answer *answer,
                      dl_error *err)
 {
@@ -207,10 +201,8 @@ static dl_status send_whole(dl_arena *arena, const upload *job, dl_error *err)
     return ask(arena, job->remote, call, &answer, err);
 }
 
-/*
- * Uploads the file in parts. The service checks only each part's digest, so the digest of the whole
- * is checked here.
- */
+/* Uploads the file in parts. The service checks only each part's digest, so the digest of the whole
+ * is checked here. */
 static dl_status send_parts(dl_arena *arena, const upload *job, const char *id, dl_error *err)
 {
     dl_sha256 *whole = dl_sha256_new(arena);

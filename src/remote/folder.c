@@ -41,10 +41,8 @@ static void remove_leftover(void *path)
     dl_remove(path, &ignored);
 }
 
-/*
- * Picks an unused name in the staging folder, after removing abandoned files. A file still under
- * that name is removed when the arena is freed.
- */
+/* Picks an unused name in the staging folder, after removing abandoned files. A file still under
+ * that name is removed when the arena is freed. */
 static dl_status stage(dl_arena *arena, const dl_remote *remote, const char **staged, dl_error *err)
 {
     const char *dir = path_of(arena, remote, STAGING);

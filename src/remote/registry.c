@@ -99,9 +99,8 @@ dl_status registry_refusal(const dl_registry *self, const remote_answer *answer,
     }
 }
 
-/*
- * Sends the login only to the registry itself, not to a storage host that it passes an upload to.
- */
+/* Sends the login only to the registry itself, not to a storage host that it passes an upload
+ * to. */
 static dl_status send_call(dl_arena *arena, dl_registry *self, remote_call call,
                            const char *authorization, remote_answer *answer, dl_error *err)
 {

@@ -33,10 +33,9 @@ struct dl_registry {
 
 /* registry.c */
 
-/*
- * Sends a request, logging in if the registry asks for it or the token has expired. `place` is a
- * URL, or a path relative to the repository's. Fails if there is no answer or the login is refused.
- */
+/* Sends a request, logging in if the registry asks for it or the token has expired. `place` is a
+ * URL, or a path relative to the repository's. Fails if there is no answer or the login is
+ * refused. */
 dl_status registry_ask(dl_arena *arena, dl_registry *self, const char *place, remote_call call,
                        remote_answer *answer, dl_error *err);
 /* Sets the error for an unsuccessful answer. `action` is a phrase such as "store the manifest". */
@@ -46,10 +45,8 @@ dl_status registry_refusal(const dl_registry *self, const remote_answer *answer,
 /* registry_login.c */
 
 challenge registry_parse_challenge(dl_arena *arena, const char *header);
-/*
- * Returns the host's login from a config.json. Sets *helper to the credential helper that keeps it
- * instead, or NULL.
- */
+/* Returns the host's login from a config.json. Sets *helper to the credential helper that keeps it
+ * instead, or NULL. */
 login registry_find_login(dl_arena *arena, const cJSON *config, const char *host,
                           const char **helper);
 /* Answers a WWW-Authenticate header by setting `authorization`. The caller holds the mutex. */

@@ -29,9 +29,8 @@ challenge registry_parse_challenge(dl_arena *arena, const char *header)
     return found;
 }
 
-/*
- * Returns the host's entry, or NULL. Its key is a host name, or a URL from older Docker versions.
- */
+/* Returns the host's entry, or NULL. Its key is a host name, or a URL from older Docker
+ * versions. */
 static const cJSON *entry_for(dl_arena *arena, const cJSON *table, const char *host)
 {
     const cJSON *entry = NULL;
@@ -80,10 +79,8 @@ login registry_find_login(dl_arena *arena, const cJSON *config, const char *host
     return found;
 }
 
-/*
- * Asks a credential helper for the login. It reads the host from standard input, which dl_run
- * cannot supply, so it runs through a shell.
- */
+/* Asks a credential helper for the login. It reads the host from standard input, which dl_run
+ * cannot supply, so it runs through a shell. */
 static login ask_helper(dl_registry *self, const char *helper)
 {
     dl_arena *arena = self->arena;

@@ -1,7 +1,5 @@
-/*
- * Pulls an image or an artifact. Its blobs are ordinary downloads: they go into the store, use
- * several connections, and resume where an earlier run stopped.
- */
+/* Pulls an image or an artifact. Its blobs are ordinary downloads: they go into the store, use
+ * several connections, and resume where an earlier run stopped. */
 #include "registry.h"
 
 #define ACCEPT                                                                                     \
@@ -52,10 +50,8 @@ static void lend_login(const dl_registry *self, dl_fetcher *fetcher)
     dl_net_add_named(dl_fetcher_net(fetcher), &url);
 }
 
-/*
- * Downloads the blobs. A token lasts only minutes, so if it expires midway, gets a new one and
- * continues.
- */
+/* Downloads the blobs. A token lasts only minutes, so if it expires midway, gets a new one and
+ * continues. */
 static dl_status fetch_blobs(dl_registry *self, dl_fetcher *fetcher, const dl_artifacts *blobs,
                              dl_move *move, dl_error *err)
 {

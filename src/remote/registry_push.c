@@ -1,7 +1,5 @@
-/*
- * Pushes an image or an artifact. Blobs are sent the way Docker sends them, which every registry
- * accepts: a POST opens the upload, one PATCH has the bytes, and a PUT names their digest.
- */
+/* Pushes an image or an artifact. Blobs are sent the way Docker sends them, which every registry
+ * accepts: a POST opens the upload, one PATCH has the bytes, and a PUT names their digest. */
 #include "dlenv/net/retry.h"
 #include "registry.h"
 
@@ -96,10 +94,8 @@ static dl_status send_rest(upload *self, dl_error *err)
     return status;
 }
 
-/*
- * Asks the registry how much has arrived. "0-0" may mean one byte or none, so the upload then
- * starts again.
- */
+/* Asks the registry how much has arrived. "0-0" may mean one byte or none, so the upload then
+ * starts again. */
 static void find_offset(upload *self)
 {
     remote_answer answer;

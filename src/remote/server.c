@@ -1,7 +1,5 @@
-/*
- * A dlenv server, whose URLs follow the remote's layout. For reading, any web server that serves a
- * folder remote works too.
- */
+/* A dlenv server, whose URLs follow the remote's layout. For reading, any web server that serves a
+ * folder remote works too. */
 #include "backend.h"
 
 static const char *server_url(dl_arena *arena, const dl_remote *remote, const char *key)

@@ -97,11 +97,9 @@ static dl_status send_all(shipment *job, dl_move *move, dl_error *err)
     return dl_parallel(job->parcels.len, UPLOADS_AT_ONCE, send_one, job, err);
 }
 
-/*
- * Returns a copy of the lock for comparing requests. If the lock records no request, all its wheels
+/* Returns a copy of the lock for comparing requests. If the lock records no request, all its wheels
  * count as requested. What the request declined is dropped: it means nothing to another project's
- * stack.
- */
+ * stack. */
 static dl_lock as_wanted(dl_arena *arena, const dl_lock *lock)
 {
     dl_lock wanted = *lock;
@@ -117,10 +115,8 @@ static dl_lock as_wanted(dl_arena *arena, const dl_lock *lock)
     return wanted;
 }
 
-/*
- * Returns why `there` is not an earlier version of `lock`, or NULL if it is. `same_origin` says
- * that this home pushed it from the same path.
- */
+/* Returns why `there` is not an earlier version of `lock`, or NULL if it is. `same_origin` says
+ * that this home pushed it from the same path. */
 static const char *difference(dl_arena *arena, const dl_lock *there, const dl_lock *lock,
                               bool name_was_given, bool same_origin)
 {
@@ -138,9 +134,8 @@ static const char *difference(dl_arena *arena, const dl_lock *there, const dl_lo
     if (dropped) {
         return dl_format(arena, "it has %s, which this lock lacks", dropped);
     }
-    /*
-     * A default name comes from the folder, so two projects that need torch may share it by chance.
-     */
+    /* A default name comes from the folder, so two projects that need torch may share it by
+     * chance. */
     if (added && !name_was_given) {
         return dl_format(arena, "it lacks %s, which this lock has", added);
     }
@@ -153,10 +148,8 @@ static const char *pushed_key(dl_arena *arena, const char *digest, const char *o
     return dl_format(arena, "pushed %s %s", digest, origin);
 }
 
-/*
- * Fails if the name belongs to a different stack, and sets move->replaced. A name whose lock is
- * missing or damaged at the remote may be taken.
- */
+/* Fails if the name belongs to a different stack, and sets move->replaced. A name whose lock is
+ * missing or damaged at the remote may be taken. */
 static dl_status check_name(dl_arena *arena, dl_remote *remote, const dl_store *store,
                             const dl_lock *lock, const dl_push_options *options, dl_move *move,
                             dl_error *err)
@@ -188,10 +181,8 @@ static dl_status check_name(dl_arena *arena, dl_remote *remote, const dl_store *
     return dl_hint(err, "choose another name with --name; to replace that stack, add --force");
 }
 
-/*
- * Checks the name again and writes it conditionally: somebody may have taken it during the upload,
- * or may take it now.
- */
+/* Checks the name again and writes it conditionally: somebody may have taken it during the upload,
+ * or may take it now. */
 static dl_status take_name(dl_arena *arena, dl_remote *remote, const dl_store *store,
                            const dl_lock *lock, const dl_push_options *options, dl_move *move,
                            dl_error *err)

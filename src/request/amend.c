@@ -44,10 +44,8 @@ static dl_status refuse_unasked(dl_arena *arena, const dl_plan_request *request,
     return DL_EUSAGE;
 }
 
-/*
- * Whether an --add is for conda: it names a channel, a conda package file, or a conda package that
- * is already requested.
- */
+/* Whether an --add is for conda: it names a channel, a conda package file, or a conda package that
+ * is already requested. */
 static bool is_for_conda(dl_arena *arena, const dl_plan_request *request, const char *text)
 {
     if (strstr(text, "://") || strchr(text, '@')) {

@@ -5,15 +5,12 @@
 #include "dlenv/net/variables.h"
 
 #define MOST_CHANNELS 64
-/*
- * Stored in place of a URL or a folder, which could reveal a mirror, a credential or a local path.
- */
+/* Stored in place of a URL or a folder, which could reveal a mirror, a credential or a local
+ * path. */
 #define UNRECORDED ":unrecorded"
 
-/*
- * Returns "3.10" for python=3.10, python=3.10.4 or python 3.10.*; NULL if no minor version is
- * pinned.
- */
+/* Returns "3.10" for python=3.10, python=3.10.4 or python 3.10.*; NULL if no minor version is
+ * pinned. */
 static const char *pinned_python(dl_arena *arena, const dl_conda_spec *spec)
 {
     if (!spec->version || strpbrk(spec->version, "<>!~|,(")) {

@@ -11,10 +11,8 @@ typedef struct {
     dl_map *owned;
 } capture;
 
-/*
- * Returns a spec for the exact file if the record says where it came from, else for that build from
- * any channel.
- */
+/* Returns a spec for the exact file if the record says where it came from, else for that build from
+ * any channel. */
 static const char *spec_of(dl_arena *arena, const dl_conda_record *record, const char *url)
 {
     const char *digest = dl_or(record->sha256, record->md5);

@@ -1,7 +1,5 @@
-/*
- * Readers for conda's files. Each adds the conda packages to the request, and leaves the lines for
- * pip to its caller.
- */
+/* Readers for conda's files. Each adds the conda packages to the request, and leaves the lines for
+ * pip to its caller. */
 #ifndef DLENV_SRC_REQUEST_CONDA_FILE_H
 #define DLENV_SRC_REQUEST_CONDA_FILE_H
 
@@ -42,10 +40,8 @@ dl_status conda_recall(dl_arena *arena, dl_plan_request *request, const cJSON *o
                        dl_error *err);
 
 /* conda_environment.c */
-/*
- * Adds the packages in conda-meta/ to the request. Sets `site` to site-packages (NULL without a
- * Python), and adds to `owned` the names in it that those packages own.
- */
+/* Adds the packages in conda-meta/ to the request. Sets `site` to site-packages (NULL without a
+ * Python), and adds to `owned` the names in it that those packages own. */
 dl_status conda_environment_read(dl_arena *arena, dl_plan_request *request, const char *root,
                                  const char **site, dl_map *owned, dl_error *err);
 

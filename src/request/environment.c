@@ -130,10 +130,8 @@ static dl_status add_installed(capture *c, const char *info, dl_error *err)
     return add_direct(c, name, pin, info, direct, err);
 }
 
-/*
- * Adds a project installed by `setup.py develop`. The link file holds the packages' folder, then
- * the path from there to the project.
- */
+/* Adds a project installed by `setup.py develop`. The link file holds the packages' folder, then
+ * the path from there to the project. */
 static dl_status add_egg_link(capture *c, const char *link, dl_error *err)
 {
     char *text = NULL;

@@ -81,10 +81,8 @@ bool locked_pin(project_reader *r, const dl_toml *package, const char *name, con
     return true;
 }
 
-/*
- * Adds the digests of the files that fit the target. If none fits, adds them all, so that no file
- * from outside the lock is accepted.
- */
+/* Adds the digests of the files that fit the target. If none fits, adds them all, so that no file
+ * from outside the lock is accepted. */
 static void add_hashes(project_reader *r, const locked_files *files, dl_want *want)
 {
     const locked_file *best = locked_best_file(r, files);

@@ -168,10 +168,8 @@ static bool is_plain_release(const dl_version *version)
     return !version->pre_kind && !version->has_post && !version->has_dev && !version->local;
 }
 
-/*
- * Adds != clauses for the versions between `end` and `start`. Returns false if != cannot express
- * that gap.
- */
+/* Adds != clauses for the versions between `end` and `start`. Returns false if != cannot express
+ * that gap. */
 static bool exclude_gap(dl_arena *arena, bound end, bound start, dl_strs *holes)
 {
     int order = end.version && start.version ? dl_version_compare(end.version, start.version) : 1;

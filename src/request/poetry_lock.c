@@ -103,10 +103,8 @@ static bool meets(project_reader *r, const locked_package *p, const demand *aske
     return dl_specifier_matches(&want->requirement.specifier, &p->version);
 }
 
-/*
- * Marks the package `name` as reached. Of several versions, takes one that is already reached, else
- * the newest that meets the demand.
- */
+/* Marks the package `name` as reached. Of several versions, takes one that is already reached, else
+ * the newest that meets the demand. */
 static void reach_named(graph *g, const char *name, const demand *asked, const dl_strs *extras)
 {
     const locked_packages *namesakes = dl_map_get(&g->by_name, name);

@@ -59,10 +59,8 @@ const dl_toml *project_member(const dl_toml *table, const char *name);
 bool project_marker_holds(project_reader *r, const dl_toml *marker, const dl_selection *selection);
 /* Whether one of a list of markers holds. True for an empty list or NULL. */
 bool project_any_marker_holds(project_reader *r, const dl_toml *markers);
-/*
- * Returns `admitted`, which says whether the target's Python meets `requirement`. Records a fault
- * if not.
- */
+/* Returns `admitted`, which says whether the target's Python meets `requirement`. Records a fault
+ * if not. */
 bool project_check_python(project_reader *r, const dl_toml *requirement, bool admitted);
 bool project_requires_python(project_reader *r, const dl_toml *table, const char *keys);
 
@@ -113,10 +111,8 @@ bool pyproject_has_dependencies(const dl_toml *root);
 
 /* Adds to the request the indexes that uv, Poetry or PDM would search for any project. */
 void indexes_add(project_reader *r, const dl_toml *root);
-/*
- * Returns the index that a dependency names. Returns NULL after a fault, and for a flat index,
- * which is added to --find-links. `workspace` may be NULL.
- */
+/* Returns the index that a dependency names. Returns NULL after a fault, and for a flat index,
+ * which is added to --find-links. `workspace` may be NULL. */
 const char *indexes_named(project_reader *r, const dl_toml *root, const dl_toml *workspace,
                           const dl_toml *name);
 
@@ -132,10 +128,8 @@ uv_workspace uv_workspace_of(project_reader *r, const dl_toml *project);
 
 /* poetry.c */
 
-/*
- * Returns the entries of a dependency that apply to the target. A dependency is a constraint, a
- * table, or a list of tables.
- */
+/* Returns the entries of a dependency that apply to the target. A dependency is a constraint, a
+ * table, or a list of tables. */
 typedef DL_VEC(const dl_toml *) toml_list;
 toml_list poetry_entries(project_reader *r, const dl_toml *dependency,
                          const dl_selection *selection);
@@ -151,10 +145,8 @@ bool poetry_admits_python(project_reader *r, const dl_toml *constraint);
 
 /* Converts "^1.2 || 3.*" to one PEP 440 specifier per alternative. False if it is malformed. */
 bool poetry_alternatives(dl_arena *arena, const char *constraint, dl_strs *specifiers);
-/*
- * Merges the alternatives into one specifier. PEP 440 has no "or", so older ones may have to be
- * dropped, which sets *narrowed.
- */
+/* Merges the alternatives into one specifier. PEP 440 has no "or", so older ones may have to be
+ * dropped, which sets *narrowed. */
 const char *poetry_union(dl_arena *arena, const dl_strs *specifiers, bool *narrowed) DL_NONNULL;
 
 /* lock_file.c */

@@ -1,10 +1,8 @@
 /* Turns one dependency in a project's file into a want. */
 #include "project.h"
 
-/*
- * Refuses a ${VARIABLE} in a URL. The tools that write these files do not expand it, so doing so
- * here could leak a secret.
- */
+/* Refuses a ${VARIABLE} in a URL. The tools that write these files do not expand it, so doing so
+ * here could leak a secret. */
 static bool refuse_variables(project_reader *r, const dl_toml *at, const char *url)
 {
     if (!strstr(url, "${")) {

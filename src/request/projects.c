@@ -164,10 +164,8 @@ const char *dl_request_index_of(const dl_plan_request *request, const char *proj
     return NULL;
 }
 
-/*
- * If one want binds a project to an index, binds all its other wants too, so that it is not looked
- * for elsewhere. Two different indexes are an error.
- */
+/* If one want binds a project to an index, binds all its other wants too, so that it is not looked
+ * for elsewhere. Two different indexes are an error. */
 static void share_indexes(project_reader *r)
 {
     dl_wants *lists[] = {&r->request->requirements, &r->request->constraints};

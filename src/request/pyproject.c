@@ -464,10 +464,8 @@ static void add_group(walk *w, project *p, const char *group)
 
 /* uv's constraints and overrides */
 
-/*
- * Whether a rule applies to one package's dependencies only, as newer versions of uv allow. Warns
- * that dlenv ignores it.
- */
+/* Whether a rule applies to one package's dependencies only, as newer versions of uv allow. Warns
+ * that dlenv ignores it. */
 static bool is_scoped(project_reader *r, const dl_toml *item)
 {
     if (item->type == DL_TOML_TABLE) {
@@ -493,10 +491,8 @@ static bool add_constraint(walk *w, project *p, const dl_toml *item, bool overri
     return true;
 }
 
-/*
- * Adds uv's constraints, overrides and exclusions. An override replaces every requirement on its
- * project, so one whose marker excludes the target leaves the project out.
- */
+/* Adds uv's constraints, overrides and exclusions. An override replaces every requirement on its
+ * project, so one whose marker excludes the target leaves the project out. */
 static void add_uv_rules(walk *w, project *p)
 {
     project_reader *r = w->r;
@@ -599,9 +595,8 @@ static void add_named_project(walk *w, project *p)
         project_fault(r, p->root, "leave out --only-deps, or name its requirements file with -r",
                       "only a build of the project can tell its dependencies");
     } else if (p->name) {
-        /*
-         * Exclude the project, or a plugin that requires it would fetch a namesake from an index.
-         */
+        /* Exclude the project, or a plugin that requires it would fetch a namesake from an
+         * index. */
         DL_PUSH(r->arena, &w->declared.excluded, p->name);
     }
     add_project(w, p, &extras);

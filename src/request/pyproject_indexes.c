@@ -9,10 +9,8 @@ static void add_to(project_reader *r, dl_strs *list, const char *index)
     }
 }
 
-/*
- * Makes `index` the default. If the command line has an --index-url, that wins, and `index` is
- * searched as an extra one.
- */
+/* Makes `index` the default. If the command line has an --index-url, that wins, and `index` is
+ * searched as an extra one. */
 static void set_default(project_reader *r, const char *index)
 {
     dl_plan_request *request = r->request;

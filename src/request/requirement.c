@@ -29,10 +29,8 @@ static dl_status find_file(dl_arena *arena, const char *path, const char *folder
     return dl_hint(err, "correct the path, or name the project as NAME==VERSION");
 }
 
-/*
- * Works out whether the location is a wheel or a source. A wheel supplies the name if there is none
- * yet.
- */
+/* Works out whether the location is a wheel or a source. A wheel supplies the name if there is none
+ * yet. */
 static dl_status resolve_location(dl_arena *arena, const char *folder, dl_want *want, dl_error *err)
 {
     dl_requirement *requirement = &want->requirement;

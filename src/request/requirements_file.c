@@ -113,10 +113,8 @@ static void write_out(expansion *out, const char *text, size_t length)
     }
 }
 
-/*
- * Writes a variable's value. In a URL's path or query the variable stays unexpanded until each
- * request. So does one that holds a whole URL, with the host written out before it.
- */
+/* Writes a variable's value. In a URL's path or query the variable stays unexpanded until each
+ * request. So does one that holds a whole URL, with the host written out before it. */
 static void write_variable(dl_arena *arena, expansion *out, const char *name, const char *value)
 {
     const char *path = strpbrk(value, BLANKS) ? NULL : dl_url_after_host(value);
@@ -171,10 +169,8 @@ static dl_status split_words(dl_arena *arena, const char *text, dl_strs *words, 
     return DL_OK;
 }
 
-/*
- * Finds the option, and sets *value for "--name=value" and "-nvalue". As in pip, an unambiguous
- * prefix of a name is accepted.
- */
+/* Finds the option, and sets *value for "--name=value" and "-nvalue". As in pip, an unambiguous
+ * prefix of a name is accepted. */
 static const option *find_option(const char *word, const char **value)
 {
     size_t length = strcspn(word, "="), matches = 0;
@@ -396,10 +392,8 @@ static dl_status read_options(reader *r, line *l, const char *text, dl_error *er
     return DL_OK;
 }
 
-/*
- * Returns the length of the line before its options. They start at the first word that starts with
- * a dash, outside a marker's quotes.
- */
+/* Returns the length of the line before its options. They start at the first word that starts with
+ * a dash, outside a marker's quotes. */
 static size_t requirement_length(const char *text)
 {
     const char *at = text;
@@ -465,20 +459,16 @@ static dl_status check_not_open(reader *r, const char *path, const char *real, d
     return DL_OK;
 }
 
-/*
- * Normalises no-break spaces (from web pages and word processors) and line endings, including the
- * CR of old Macs.
- */
+/* Normalises no-break spaces (from web pages and word processors) and line endings, including the
+ * CR of old Macs. */
 static const char *plain_text(dl_arena *arena, const char *text)
 {
     text = dl_replace(arena, dl_replace(arena, text, "\r\n", "\n"), "\r", "\n");
     return dl_replace(arena, text, "\xC2\xA0", " ");
 }
 
-/*
- * Reads a line, recording any error. Problems in a file that the line includes are prefixed with
- * its origin too.
- */
+/* Reads a line, recording any error. Problems in a file that the line includes are prefixed with
+ * its origin too. */
 static void read_or_record(reader *r, line *l, const char *text)
 {
     size_t before = r->problems.len;

@@ -2,9 +2,8 @@
 #include "conda_file.h"
 #include "models.h"
 
-/*
- * Stored in place of a URL or a folder, which could reveal a mirror, a credential or a local path.
- */
+/* Stored in place of a URL or a folder, which could reveal a mirror, a credential or a local
+ * path. */
 #define UNRECORDED "unrecorded"
 #define USUAL_INDEX DL_SOURCE_PYPI ":"
 
@@ -240,10 +239,8 @@ dl_status dl_request_store(dl_arena *arena, const dl_plan_request *request,
     return DL_OK;
 }
 
-/*
- * Refuses an index that is a folder or a URL. A lock is untrusted, so neither its indexes nor its
- * requirements may send dlenv to a file or a host.
- */
+/* Refuses an index that is a folder or a URL. A lock is untrusted, so neither its indexes nor its
+ * requirements may send dlenv to a file or a host. */
 static dl_status check_recorded(const char *flag, const dl_strs *indexes, dl_error *err)
 {
     DL_EACH (where, indexes) {
@@ -346,10 +343,8 @@ static void map_names(dl_arena *arena, const cJSON *object, const char *key, dl_
     }
 }
 
-/*
- * Restores which projects are locked, overridden or bound to an index. An unrecorded index that is
- * given again is searched like any other; the pins keep its projects on it.
- */
+/* Restores which projects are locked, overridden or bound to an index. An unrecorded index that is
+ * given again is searched like any other; the pins keep its projects on it. */
 static dl_status recall_project_details(dl_arena *arena, dl_plan_request *request,
                                         bool index_is_given, const cJSON *object, dl_error *err)
 {

@@ -1,13 +1,9 @@
-/*
- * uv.lock: one dependency graph for all platforms. The target gets the packages that are reachable
- * from the project.
- */
+/* uv.lock: one dependency graph for all platforms. The target gets the packages that are reachable
+ * from the project. */
 #include "project.h"
 
-/*
- * Each pass follows one more level of extras that bring in conflicting extras. No real lock nests
- * them this deep.
- */
+/* Each pass follows one more level of extras that bring in conflicting extras. No real lock nests
+ * them this deep. */
 #define MAX_PASSES 16
 
 typedef struct {
@@ -140,11 +136,9 @@ static bool is_same_source(const dl_toml *a, const dl_toml *b)
     return true;
 }
 
-/*
- * Returns the package that an edge points to. An edge has a version and a source only if the lock
+/* Returns the package that an edge points to. An edge has a version and a source only if the lock
  * has several packages of that name. An edge from the manifest never has, so the packages' own
- * markers decide.
- */
+ * markers decide. */
 static locked_package *target_of(graph *g, const dl_toml *edge, const char *name)
 {
     project_reader *r = g->r;
@@ -285,10 +279,8 @@ static project_location git_location(project_reader *r, const dl_toml *git)
     return from;
 }
 
-/*
- * Makes the want for a package from a registry. A flat registry's file is taken by its own address;
- * the lock does not mark which are flat, so that is inferred.
- */
+/* Makes the want for a package from a registry. A flat registry's file is taken by its own address;
+ * the lock does not mark which are flat, so that is inferred. */
 static bool registry_want(project_reader *r, const locked_package *p, const dl_toml *registry,
                           const locked_files *files, dl_want *want)
 {

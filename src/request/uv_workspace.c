@@ -78,9 +78,8 @@ static const dl_toml *find_root(project_reader *r, const dl_toml *project)
             return NULL;
         }
         folder = parent;
-        /*
-         * Parse only files that mention a workspace: an error in an unrelated one must not matter.
-         */
+        /* Parse only files that mention a workspace: an error in an unrelated one must not
+         * matter. */
         const char *path = dl_path_join(r->arena, folder, "pyproject.toml");
         char *text = NULL;
         dl_error ignored;

@@ -54,10 +54,8 @@ static bool user_admits(const project *p, const release *version)
     return true;
 }
 
-/*
- * Finds the locked release among the archives, ignoring the local label: the locked wheel may have
- * one that its archive lacks.
- */
+/* Finds the locked release among the archives, ignoring the local label: the locked wheel may have
+ * one that its archive lacks. */
 static void find_locked_archive(resolver *r, project *p)
 {
     dl_version locked;

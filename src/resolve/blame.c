@@ -31,10 +31,8 @@ void blame_dead_ends(const resolver *r, const solver_reasons *reasons)
     }
 }
 
-/*
- * Whether the version has files, and all are wheels for other systems. A source archive fits any
- * system. Sets *for_windows if one of the wheels is for Windows.
- */
+/* Whether the version has files, and all are wheels for other systems. A source archive fits any
+ * system. Sets *for_windows if one of the wheels is for Windows. */
 static bool is_for_other_systems(resolver *r, const reason *why, bool *for_windows)
 {
     const char *own = r->python.os == DL_WINDOWS ? "win*" : "*linux*";

@@ -190,10 +190,8 @@ static const char *sentence(dl_arena *arena, const char *subject, const claim *c
     return dl_buf_str(&out);
 }
 
-/*
- * Adds a line for each run of versions that make the same claim. Of many runs, as when each version
- * has its own pin, only the newest and the oldest are shown.
- */
+/* Adds a line for each run of versions that make the same claim. Of many runs, as when each version
+ * has its own pin, only the newest and the oldest are shown. */
 static void add_lines(dl_arena *arena, topic *about, dl_strs *lines)
 {
     DL_SORT(&about->claims, newest_first);

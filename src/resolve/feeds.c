@@ -55,10 +55,8 @@ bool feed_may_supply(const resolver *r, const feed *from, const project *p)
     if (!only) {
         return !from->reserved;
     }
-    /*
-     * With hashes, allow PyPI too: some mirrors of a variant's index lack its copies of PyPI's
-     * files.
-     */
+    /* With hashes, allow PyPI too: some mirrors of a variant's index lack its copies of PyPI's
+     * files. */
     bool may_have_copy = project_has_hashes(p) &&
                          dl_eq(only->place.source, r->request->variants.source) &&
                          dl_eq(from->feed.place.source, DL_SOURCE_PYPI);
@@ -107,10 +105,8 @@ static bool has_feed_at(resolver *r, const dl_place *place)
     return false;
 }
 
-/*
- * Adds the places in this machine's pip settings, so that a name which pip finds in a private place
- * is not looked for on PyPI.
- */
+/* Adds the places in this machine's pip settings, so that a name which pip finds in a private place
+ * is not looked for on PyPI. */
 static dl_status add_configured(resolver *r, dl_error *err)
 {
     dl_strs sources, find_links;
@@ -168,10 +164,8 @@ static dl_status add_indexes(resolver *r, dl_error *err)
     return add_bound_indexes(r, &asked->constraints, err);
 }
 
-/*
- * Marks the source `pypi` as private if pip's settings make it a company's index. That matters only
- * if the real PyPI is named too.
- */
+/* Marks the source `pypi` as private if pip's settings make it a company's index. That matters only
+ * if the real PyPI is named too. */
 static void tell_own_index_from_pypi(resolver *r)
 {
     feed *source = NULL;
@@ -188,10 +182,8 @@ static void tell_own_index_from_pypi(resolver *r)
     }
 }
 
-/*
- * Sets the order in which feeds are asked. Extra indexes are not merged with each other, since one
- * may pass on PyPI's files.
- */
+/* Sets the order in which feeds are asked. Extra indexes are not merged with each other, since one
+ * may pass on PyPI's files. */
 static void give_turns(resolver *r)
 {
     size_t count = r->feeds.len;

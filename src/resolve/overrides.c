@@ -13,10 +13,8 @@ static const dl_want *locked_want(const resolver *r, const char *name)
     return NULL;
 }
 
-/*
- * Whether `version` is exactly the locked one. A pin also matches other local builds, which were
- * never tested with the other locked packages.
- */
+/* Whether `version` is exactly the locked one. A pin also matches other local builds, which were
+ * never tested with the other locked packages. */
 static bool is_locked_build(const resolver *r, const project *p, const release *version)
 {
     const dl_want *want = locked_want(r, p->name);

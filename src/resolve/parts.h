@@ -4,10 +4,8 @@
 #include "dlenv/resolve.h"
 #include "solver.h"
 
-/*
- * The kinds of place, in order of priority for supplying a project. The last two are public, and
- * their files are merged.
- */
+/* The kinds of place, in order of priority for supplying a project. The last two are public, and
+ * their files are merged. */
 typedef enum {
     ROLE_FIND_LINKS,
     ROLE_IMPORTED,
@@ -75,9 +73,8 @@ typedef struct {
     const dl_built *built; /* the result of building the archive or named source */
 } candidate;
 
-/*
- * A source archive, in less space than a candidate: most versions have one, and few are ever used.
- */
+/* A source archive, in less space than a candidate: most versions have one, and few are ever
+ * used. */
 typedef struct archive_link {
     const dl_index_file *listing;
     const feed *feed;
@@ -179,9 +176,8 @@ bool is_variant_build(const resolver *r, const project *p, const dl_version *ver
 void projects_prepare(resolver *r);
 /* Returns the project, creating it and requesting its pages on first use. */
 project *project_named(resolver *r, const char *name) DL_NONNULL;
-/*
- * Lists the project's releases if all its pages have arrived. True once that is done or has failed.
- */
+/* Lists the project's releases if all its pages have arrived. True once that is done or has
+ * failed. */
 bool project_try_list(resolver *r, project *p);
 dl_status project_await(resolver *r, project *p, dl_error *err);
 bool project_has_hashes(const project *p);
@@ -213,20 +209,16 @@ void archives_prepare(resolver *r, project *p);
 void archives_admit(resolver *r, const project *p, release *version);
 /* Has the builder turn version->file into a wheel, or leaves a fault on it. */
 dl_status archives_build(resolver *r, project *p, release *version, dl_error *err);
-/*
- * Returns the pin for a package of the earlier lock: the package itself, or the archive that it was
- * built from.
- */
+/* Returns the pin for a package of the earlier lock: the package itself, or the archive that it was
+ * built from. */
 const dl_artifact *archives_pin_of(resolver *r, const dl_artifact *locked);
 /* Whether the candidate is the wheel that an archive's makers publish elsewhere. */
 bool is_makers_wheel(const candidate *file);
 
 /* prefetch.c */
 
-/*
- * Starts reading the likely version of a requirement, and then its dependencies. It never changes
- * the result.
- */
+/* Starts reading the likely version of a requirement, and then its dependencies. It never changes
+ * the result. */
 void prefetch(resolver *r, const dl_requirement *requirement);
 /* Waits for the index to make progress, and prefetches further. */
 dl_status prefetch_wait(resolver *r, dl_error *err);
@@ -267,10 +259,8 @@ dl_status search_wheels(resolver *r, findings *found, dl_error *err);
 
 /* overrides.c */
 
-/*
- * Applies the request's overrides and locked pins to a requirement from `version`'s METADATA, which
- * may clear its specifier and URL. Returns false if the request excludes the required project.
- */
+/* Applies the request's overrides and locked pins to a requirement from `version`'s METADATA, which
+ * may clear its specifier and URL. Returns false if the request excludes the required project. */
 bool override_need(const resolver *r, const project *p, const release *version,
                    dl_requirement *requirement);
 void note_overrides(dl_arena *arena, const resolver *r, const findings *found, dl_strs *notes);

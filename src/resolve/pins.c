@@ -1,7 +1,5 @@
-/*
- * Checks replaced pins. A requirement may change a pin of the earlier lock, but a forgotten option
- * or a changed index must not.
- */
+/* Checks replaced pins. A requirement may change a pin of the earlier lock, but a forgotten option
+ * or a changed index must not. */
 #include "parts.h"
 
 static bool is_pinned_file(resolver *r, const dl_artifact *pin, dl_index_file *file)
@@ -125,10 +123,8 @@ dl_status pin_check(resolver *r, const choice *made, const dl_artifact *wheel, d
         return DL_OK;
     }
     bool is_wheel = dl_wheel_name_parse(r->arena, pin->file, &name);
-    /*
-     * Allow a switch between a build and the makers' wheel: which exists depends on the rest of the
-     * lock.
-     */
+    /* Allow a switch between a build and the makers' wheel: which exists depends on the rest of the
+     * lock. */
     bool of_makers = dl_strs_has(&r->request->builder.makers_sources, pin->source);
     if ((!is_wheel && !dl_version_parse(r->arena, pin->version, &name.version)) ||
         (file->built && of_makers) ||

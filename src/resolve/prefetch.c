@@ -1,7 +1,5 @@
-/*
- * Prefetching. The search needs one answer at a time, so this guesses what it will need next. Round
- * trips then grow with the depth of the dependencies, not with their number.
- */
+/* Prefetching. The search needs one answer at a time, so this guesses what it will need next. Round
+ * trips then grow with the depth of the dependencies, not with their number. */
 #include "parts.h"
 
 struct forecast {

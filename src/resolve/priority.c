@@ -47,11 +47,9 @@ static dl_map later_files(resolver *r, const project *p, const offer *first)
     return by_name;
 }
 
-/*
- * Whether `file` is a copy of a later index's file. That takes equal digests, since anybody can
+/* Whether `file` is a copy of a later index's file. That takes equal digests, since anybody can
  * reuse a file name. A variant's build also counts by its label unless digests differ, since it may
- * be listed only on another variant's page.
- */
+ * be listed only on another variant's page. */
 static bool is_copy(resolver *r, const project *p, dl_index_file *file, const dl_map *later)
 {
     const dl_index_files *namesakes = dl_map_get(later, file->file);
@@ -83,9 +81,8 @@ static contents contents_of(resolver *r, const project *p, const offer *each)
         labelled = labelled || file->wheel.version.local != NULL;
     }
     feed_role role = each->feed->role;
-    /*
-     * An index that replaces PyPI cannot be compared with it, so assume that it has PyPI's files.
-     */
+    /* An index that replaces PyPI cannot be compared with it, so assume that it has PyPI's
+     * files. */
     bool has_pypis_files = role == ROLE_INDEX || (role == ROLE_EXTRA_INDEX && copies > 0);
     return (contents){.only_copies = copies == files.len,
                       .relays_pypi = has_pypis_files && !labelled};
@@ -114,10 +111,8 @@ static void demote_later(project *p, const offer *holder, contents held)
     }
 }
 
-/*
- * Bars the places after an unreadable private one, which may have the project. Imported wheels stay
- * allowed.
- */
+/* Bars the places after an unreadable private one, which may have the project. Imported wheels stay
+ * allowed. */
 static void bar_later_indexes(project *p, const offer *unread)
 {
     DL_EACH (later, &p->offers) {
@@ -151,10 +146,8 @@ void priority_rank(resolver *r, project *p)
             continue;
         }
         contents held = contents_of(r, p, holder);
-        /*
-         * Imports outlive the request that they were for, so a mere copy must not demote the
-         * indexes.
-         */
+        /* Imports outlive the request that they were for, so a mere copy must not demote the
+         * indexes. */
         if (holder->feed->role == ROLE_IMPORTED && held.only_copies) {
             imported_copies = holder;
             continue;

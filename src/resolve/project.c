@@ -145,11 +145,9 @@ bool project_has_variants(const resolver *r, const project *p)
            dl_strs_has(&r->request->variants.preferred, p->name);
 }
 
-/*
- * Ranks a feed among the files of one version and standing; lower is better. The variant's folder
+/* Ranks a feed among the files of one version and standing; lower is better. The variant's folder
  * holds copies of some of PyPI's projects, which differ from mirror to mirror, so it comes last
- * except for the projects that are built for it.
- */
+ * except for the projects that are built for it. */
 static size_t preference_of(const resolver *r, const project *p, const feed *from)
 {
     size_t count = r->feeds.len, at = (size_t)(from - r->feeds.items);
@@ -162,9 +160,8 @@ static size_t preference_of(const resolver *r, const project *p, const feed *fro
     return project_has_variants(r, p) ? count - 1 : 2 * count;
 }
 
-/*
- * Fails for an index that did not answer, unless it is optional or a private place has the project.
- */
+/* Fails for an index that did not answer, unless it is optional or a private place has the
+ * project. */
 static dl_status check_answered(project *p, const offer *each, dl_error *err)
 {
     bool outranked = each->standing != FIRST_CHOICE;

@@ -15,10 +15,8 @@ static const char *python_fault(resolver *r, const char *requires_python)
                      r->request->target->python);
 }
 
-/*
- * Refuses a build of another variant. The family's projects pin each other's versions without the
- * label, so their requirements alone would allow any build.
- */
+/* Refuses a build of another variant. The family's projects pin each other's versions without the
+ * label, so their requirements alone would allow any build. */
 static const char *family_fault(resolver *r, const project *p, const dl_index_file *listing)
 {
     const char *tag = r->request->variants.chosen;
@@ -81,10 +79,8 @@ static bool is_locked(const project *p, const dl_index_file *listing)
     return dl_eq(pin->sha256, listing->sha256) || is_at_locked_place(p, listing);
 }
 
-/*
- * Takes the digest from the catalog, else the earlier lock, else the index. A local file keeps the
- * digest that it has now.
- */
+/* Takes the digest from the catalog, else the earlier lock, else the index. A local file keeps the
+ * digest that it has now. */
 static void choose_digest(resolver *r, const project *p, candidate *file)
 {
     const dl_index_file *listing = &file->listing;
@@ -369,10 +365,8 @@ static dl_status examine_archive(resolver *r, project *p, release *version, dl_e
     return DL_OK;
 }
 
-/*
- * Sets the fault of version->file if it cannot be used. A failed build is not a fault yet, so that
- * one run finds all the builds that fail.
- */
+/* Sets the fault of version->file if it cannot be used. A failed build is not a fault yet, so that
+ * one run finds all the builds that fail. */
 static dl_status examine(resolver *r, project *p, release *version, dl_error *err)
 {
     const candidate *file = version->file;

@@ -26,10 +26,8 @@ static dl_status make_artifact(dl_arena *arena, const choice *made, dl_artifact 
     /* Ignore the size if the index lists another digest: it is the size of other bytes. */
     uint64_t seen = file->listed_sha256 ? 0 : facts->size;
     dl_blob blob = {.sha256 = listing->sha256, .size = listing->size ? listing->size : seen};
-    /*
-     * Download now if the URL was typed with a signature: the lock omits that, so `fetch` could
-     * not.
-     */
+    /* Download now if the URL was typed with a signature: the lock omits that, so `fetch` could
+     * not. */
     const dl_want *direct = made->project->direct;
     bool typed_secret =
         direct && strstr(listing->path, "?${") && !strstr(direct->requirement.url, "${");
@@ -170,10 +168,8 @@ static const char *first_taken_later(const resolver *r, const findings *found, c
     return NULL;
 }
 
-/*
- * Warns or fails if an extra index has none of the projects. A mistyped address gives 404s, and on
- * some indexes so does a missing login.
- */
+/* Warns or fails if an extra index has none of the projects. A mistyped address gives 404s, and on
+ * some indexes so does a missing login. */
 static dl_status check_idle_indexes(dl_arena *arena, const resolver *r, const findings *found,
                                     dl_strs *warnings, dl_error *err)
 {
@@ -271,10 +267,8 @@ static dl_status start(dl_arena *arena, dl_index *index, const dl_resolve_reques
     return DL_OK;
 }
 
-/*
- * Waits for the private places only. Usually none has the project, and then the public pages are
- * not needed.
- */
+/* Waits for the private places only. Usually none has the project, and then the public pages are
+ * not needed. */
 static dl_status ask_private_places(resolver *r, const project *p, bool *has_any, dl_error *err)
 {
     DL_EACH (each, &p->offers) {

@@ -1,7 +1,5 @@
-/*
- * Translates projects, extras and requirements for the solver, and decides what it tries next. An
- * extra is a package of its own with one version, "on".
- */
+/* Translates projects, extras and requirements for the solver, and decides what it tries next. An
+ * extra is a package of its own with one version, "on". */
 #include "parts.h"
 
 #define DEFAULT_EFFORT 100000
@@ -78,10 +76,8 @@ static node *node_of(search *s, project *p, node *base, const char *extra)
     return n;
 }
 
-/*
- * Returns the term of the project's states that violate why->need. Fills in why->needed and
- * why->unmatched.
- */
+/* Returns the term of the project's states that violate why->need. Fills in why->needed and
+ * why->unmatched. */
 static solver_term breaches(search *s, const node *n, reason *why)
 {
     solver_term term = solver_term_new(s->solver, n->package);
@@ -183,10 +179,8 @@ static bool meets_demands(const node *n, size_t version)
     return true;
 }
 
-/*
- * Whether the version is an archive that must not be built, because the requirements allow a newer
- * wheel. Otherwise backtracking could end up building a project's oldest releases.
- */
+/* Whether the version is an archive that must not be built, because the requirements allow a newer
+ * wheel. Otherwise backtracking could end up building a project's oldest releases. */
 static bool is_unasked_archive(const search *s, const node *n, size_t version)
 {
     const candidate *file = release_judge(s->r, n->project, release_at(n, version));
@@ -202,10 +196,8 @@ static bool is_unasked_archive(const search *s, const node *n, size_t version)
     return false;
 }
 
-/*
- * Returns the locked version, else the newest ordinary one (preferring a private place's), else the
- * newest of all, which sets *last_resort.
- */
+/* Returns the locked version, else the newest ordinary one (preferring a private place's), else the
+ * newest of all, which sets *last_resort. */
 static size_t best_version(const search *s, const node *n, bool *last_resort)
 {
     *last_resort = false;
@@ -234,10 +226,8 @@ static size_t best_version(const search *s, const node *n, bool *last_resort)
     return newest;
 }
 
-/*
- * The order of choosing: what is chosen first gets its best version. A last resort waits, since a
- * later requirement may ask for it explicitly.
- */
+/* The order of choosing: what is chosen first gets its best version. A last resort waits, since a
+ * later requirement may ask for it explicitly. */
 typedef enum { EXTRA, PINNED, UPGRADED, LOCKED, TROUBLESOME, ORDINARY, LAST_RESORT, WAITS } urgency;
 
 static urgency urgency_of(const search *s, const node *n, size_t *version)
@@ -388,10 +378,8 @@ static reason *refusal(search *s, const node *n, size_t version, fault why)
     return made;
 }
 
-/*
- * Rules out a version and, in the same fact, the following ones that their pages rule out. A fact
- * for each would make the search quadratic in their number.
- */
+/* Rules out a version and, in the same fact, the following ones that their pages rule out. A fact
+ * for each would make the search quadratic in their number. */
 static void rule_out(search *s, const node *n, size_t version, fault why)
 {
     solver_term term = only(s, n, version);

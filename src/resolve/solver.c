@@ -1,10 +1,8 @@
 #include "solver.h"
 
 #define WORD_BITS 64
-/*
- * After this many clashes a package is chosen before those that it clashes with. Otherwise the
- * search would try all its old versions rather than undo one early choice.
- */
+/* After this many clashes a package is chosen before those that it clashes with. Otherwise the
+ * search would try all its old versions rather than undo one early choice. */
 #define PATIENCE 5
 /* Learnt facts make each try slower, so `effort` also limits the number of fact look-ups. */
 #define LOOKS_PER_TRY 2000
@@ -235,10 +233,8 @@ static const step *step_that_settled(const solver *search, solver_term term)
     return found;
 }
 
-/*
- * Learns from a conflict, in which every term of `fact` holds. Derives facts until one term is at a
- * later level than all the others, then jumps back to where that term can be ruled out.
- */
+/* Learns from a conflict, in which every term of `fact` holds. Derives facts until one term is at a
+ * later level than all the others, then jumps back to where that term can be ruled out. */
 static void learn(solver *search, const solver_fact *fact)
 {
     while (fact->terms.len) {

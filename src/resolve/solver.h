@@ -56,10 +56,8 @@ void solver_term_add(solver_term term, size_t state);
 /* Says that the terms cannot all hold. `reason` comes back from solver_blame. */
 void solver_forbid(solver *search, const solver_term *terms, size_t count, const void *reason);
 
-/*
- * Tries at most `effort` versions, or fewer if the tries are costly. Fails only if the provider
- * does.
- */
+/* Tries at most `effort` versions, or fewer if the tries are costly. Fails only if the provider
+ * does. */
 dl_status solver_run(solver *search, const solver_provider *provider, size_t effort,
                      solver_outcome *outcome, dl_error *err);
 /* After SOLVER_IMPOSSIBLE: the reasons that prove it, in the order in which they were stated. */

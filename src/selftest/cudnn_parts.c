@@ -1,7 +1,5 @@
-/*
- * Checks cuDNN's parts. The main library only loads them, from wherever the loader finds them, so a
- * broken install seems to work as long as the machine has another cuDNN.
- */
+/* Checks cuDNN's parts. The main library only loads them, from wherever the loader finds them, so a
+ * broken install seems to work as long as the machine has another cuDNN. */
 #include "selftest.h"
 
 typedef struct {
@@ -83,10 +81,8 @@ bool st_load_cudnn_parts(const st_library *library, const char **needs_driver)
     return true;
 }
 
-/*
- * Whether a real file name such as "libcudnn_ops.so.9.5.0" has another version. Not every part has
- * a function to check that.
- */
+/* Whether a real file name such as "libcudnn_ops.so.9.5.0" has another version. Not every part has
+ * a function to check that. */
 static bool named_for_another_version(const char *real, const char *version)
 {
     const char *suffix = strstr(strrchr(real, '/'), ".so.");

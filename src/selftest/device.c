@@ -101,10 +101,8 @@ bool st_check_device(const st_gpu *gpu)
 
 typedef enum { TO_DEVICE, ON_DEVICE, TO_HOST, DIRECTIONS } direction;
 
-/*
- * Sets *speed to the best of a few rounds, in GB/s. The three directions together make a round
- * trip.
- */
+/* Sets *speed to the best of a few rounds, in GB/s. The three directions together make a round
+ * trip. */
 static bool time_copy(direction way, const CUdeviceptr device[2], double *speed)
 {
     for (int round = 0; round < TRANSFER_ROUNDS; round++) {

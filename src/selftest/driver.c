@@ -146,10 +146,8 @@ bool st_check_driver(st_survey *cuda)
         }
         return st_skip("%s", cuda->error);
     }
-    /*
-     * A build machine may have no driver, or only the stub. That is a failure only if there is a
-     * GPU.
-     */
+    /* A build machine may have no driver, or only the stub. That is a failure only if there is a
+     * GPU. */
     bool absent = !cuda->path[0] || cuda->code == CUDA_ERROR_STUB_LIBRARY;
     return (absent && machine.count == 0 ? st_skip : st_fail)("%s", cuda->error);
 }

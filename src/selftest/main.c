@@ -111,10 +111,8 @@ static bool check_gpu(const st_gpu *gpu)
     return !obstacle;
 }
 
-/*
- * Exits the process after the time limit: a broken link between GPUs makes calls hang, and they
- * cannot be cancelled.
- */
+/* Exits the process after the time limit: a broken link between GPUs makes calls hang, and they
+ * cannot be cancelled. */
 static void start_limit(const char *name)
 {
     static char message[256];

@@ -116,10 +116,8 @@ bool st_check_nccl(st_group *group)
     if (group->count == 1) {
         return st_pass("a single rank gave the CPU's values");
     }
-    /*
-     * Convert to bus bandwidth as NCCL's own tests do: what each link carries, for any number of
-     * ranks.
-     */
+    /* Convert to bus bandwidth as NCCL's own tests do: what each link carries, for any number of
+     * ranks. */
     speed *= 2.0 * (group->count - 1) / group->count;
     st_fact("bus_gbs", (double)(int64_t)(speed * 10) / 10);
     return st_pass("%d ranks gave the CPU's sums, at a bus bandwidth of %.1f GB/s", group->count,

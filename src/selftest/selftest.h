@@ -37,10 +37,8 @@ typedef struct {
 
 extern st_options st_given;
 
-/*
- * report.c. A check starts with st_begin, and ends with st_pass, st_fail or st_skip. Only st_pass
- * returns true.
- */
+/* report.c. A check starts with st_begin, and ends with st_pass, st_fail or st_skip. Only st_pass
+ * returns true. */
 
 /* `library` is the name to give --without if this check crashes, or NULL. `gpu` is -1 for none. */
 void st_begin(const char *name, const char *library, int gpu);
@@ -81,10 +79,8 @@ bool st_is_inside(const char *path);
 void st_file_name(const char *name, int major, int minor, char file[128]);
 /* Finds the newest copy in the folders under test, without loading it. A `major` of 0 means any. */
 bool st_locate(const char *name, int major, st_library *library);
-/*
- * Locates the library or, with no folders under test, loads the system's. Ends the check if there
- * is none.
- */
+/* Locates the library or, with no folders under test, loads the system's. Ends the check if there
+ * is none. */
 bool st_find(const char *name, st_library *library);
 /* Whether st_find would find the library. */
 bool st_exists(const char *name);
@@ -148,10 +144,8 @@ void *st_pointer(CUdeviceptr device);
 /* Runs `axpy(float a, const float *x, float *y)` from a module's image, and checks its values. */
 bool st_run_axpy(const void *image);
 
-/*
- * The checks. Each is called after st_begin, and ends its check. A library's st_load_ function must
- * pass before its other checks run.
- */
+/* The checks. Each is called after st_begin, and ends its check. A library's st_load_ function must
+ * pass before its other checks run. */
 
 bool st_check_device(const st_gpu *gpu);
 bool st_check_bandwidth(const st_gpu *gpu);
@@ -192,10 +186,8 @@ bool st_check_nccl(st_group *group);
 
 /* cudnn_parts.c */
 
-/*
- * Fails unless each part of this cuDNN is in its folder and loads. A part that lacks only the
- * driver is skipped, and *needs_driver is set to its name.
- */
+/* Fails unless each part of this cuDNN is in its folder and loads. A part that lacks only the
+ * driver is skipped, and *needs_driver is set to its name. */
 bool st_load_cudnn_parts(const st_library *library, const char **needs_driver);
 /* Fails unless all the parts have the same version. */
 bool st_cudnn_parts_agree(const st_library *library);

@@ -110,10 +110,8 @@ static bool nvrtc_ok(nvrtcResult result, const char *call)
 }
 #define NVRTC(function, ...) ST_TRY(nvrtc_ok(nvrtc.function(__VA_ARGS__), #function))
 
-/*
- * Compiles to machine code for the GPU, which an older driver of the same CUDA major also loads.
- * Falls back to PTX if there is no GPU, or this NVRTC does not know it.
- */
+/* Compiles to machine code for the GPU, which an older driver of the same CUDA major also loads.
+ * Falls back to PTX if there is no GPU, or this NVRTC does not know it. */
 static bool compile_axpy(const st_gpu *gpu, const char **image)
 {
     static _Alignas(16) char code[1 << 16];

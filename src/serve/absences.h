@@ -1,7 +1,5 @@
-/*
- * Remembers what the sources have reported as not found. Clients can make up any number of names,
- * so only the latest are kept, in one file. Any thread may call these.
- */
+/* Remembers what the sources have reported as not found. Clients can make up any number of names,
+ * so only the latest are kept, in one file. Any thread may call these. */
 #ifndef DLENV_SRC_SERVE_ABSENCES_H
 #define DLENV_SRC_SERVE_ABSENCES_H
 

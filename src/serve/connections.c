@@ -48,10 +48,8 @@ static const client *longest_waiting(const connections *all)
     return found;
 }
 
-/*
- * Returns a client from the address with the most connections, or NULL if dropping it would leave
- * that address with fewer than the newcomer's.
- */
+/* Returns a client from the address with the most connections, or NULL if dropping it would leave
+ * that address with fewer than the newcomer's. */
 static const client *of_greediest_peer(const connections *all, const client *newcomer)
 {
     DL_SCRATCH(scratch);

@@ -1,7 +1,5 @@
-/*
- * Decides which connection to drop when there are too many, so that no client can lock the others
- * out.
- */
+/* Decides which connection to drop when there are too many, so that no client can lock the others
+ * out. */
 #ifndef DLENV_SRC_SERVE_CONNECTIONS_H
 #define DLENV_SRC_SERVE_CONNECTIONS_H
 

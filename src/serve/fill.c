@@ -1,10 +1,8 @@
 /* Bringing a file into the store, from the remote or from its source. */
 #include "server.h"
 
-/*
- * How long a new file is evicted last: enough for the clients that waited for it, but too short to
- * displace a file that is used more.
- */
+/* How long a new file is evicted last: enough for the clients that waited for it, but too short to
+ * displace a file that is used more. */
 #define NEWCOMER_GRACE_MS 500
 
 dl_status server_find_blob(dl_arena *arena, dl_server *server, const char *sha256, dl_blob *blob,
@@ -16,10 +14,8 @@ dl_status server_find_blob(dl_arena *arena, dl_server *server, const char *sha25
         *blob = (dl_blob){path, sha256, stat.size};
         return DL_OK;
     }
-    /*
-     * The blob is new, gone or modified, so ask the store. Its hold lasts only as long as the
-     * arena.
-     */
+    /* The blob is new, gone or modified, so ask the store. Its hold lasts only as long as the
+     * arena. */
     return dl_store_find(arena, dl_store_open(arena, server->context), sha256, 0, blob, err);
 }
 

@@ -1,7 +1,6 @@
-/*
- * A flight is work that is done once, on its own thread, however many requests wait for it. Those
- * requests are its passengers, and it continues if they leave. It has landed once it has a result.
- */
+/* A flight is work that is done once, on its own thread, however many requests wait for it. Those
+ * requests are its passengers, and it continues if they leave. It has landed once it has a
+ * result. */
 #ifndef DLENV_SRC_SERVE_FLIGHT_H
 #define DLENV_SRC_SERVE_FLIGHT_H
 
@@ -67,16 +66,12 @@ typedef struct {
 
 flight_load flights_load(flights *all);
 
-/*
- * Joins the flight with that key, or starts one with a copy of the plan. Freeing `arena` leaves the
- * flight.
- */
+/* Joins the flight with that key, or starts one with a copy of the plan. Freeing `arena` leaves the
+ * flight. */
 dl_status flight_board(dl_arena *arena, flights *all, const char *key, const flight_plan *plan,
                        flight **boarded, dl_error *err);
-/*
- * Waits until the flight lands, has more than `beyond` bytes ready or changes its `epoch`, for at
- * most `wait_ms`.
- */
+/* Waits until the flight lands, has more than `beyond` bytes ready or changes its `epoch`, for at
+ * most `wait_ms`. */
 flight_state flight_wait(flight *self, uint64_t beyond, uint64_t epoch, uint32_t wait_ms);
 /* The callback for a dl_fetch_watcher; `user` is the flight. */
 void flight_arrived(void *user, const char *path, uint64_t total, uint64_t ready);

@@ -11,10 +11,8 @@ static void skip(dl_strs *parts, size_t count)
     parts->len -= count;
 }
 
-/*
- * Takes the repository's name (one or two parts) from before `word`, and the revision and path from
- * after it.
- */
+/* Takes the repository's name (one or two parts) from before `word`, and the revision and path from
+ * after it. */
 static bool take_name(dl_arena *arena, dl_strs *parts, const char *word, hub_call *call)
 {
     for (size_t length = 2; length > 0; length--) {
@@ -69,10 +67,8 @@ bool hub_call_parse(dl_arena *arena, const char *target, hub_call *call)
     if (parts.len == 0 || is_at(&parts, 0, "blobs") || is_at(&parts, 0, "locks")) {
         return false;
     }
-    /*
-     * Split at an encoded "/" too, or a hub's address could bypass this route and reach the
-     * sources'.
-     */
+    /* Split at an encoded "/" too, or a hub's address could bypass this route and reach the
+     * sources'. */
     const char *top = dl_strndup(arena, parts.items[0], strcspn(parts.items[0], "/"));
     bool is_below_hub = dl_is_hub_source(top);
     /* In "huggingface/NAME/resolve/", "huggingface" is an organisation and not the hub's folder. */

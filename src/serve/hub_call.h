@@ -17,11 +17,9 @@ typedef struct {
     const char *path; /* of the file, or of the tree's folder, which is "" at the top */
 } hub_call;
 
-/*
- * Parses `target` as it was sent, since a revision may hold an encoded "/". Hugging Face is served
+/* Parses `target` as it was sent, since a revision may hold an encoded "/". Hugging Face is served
  * at the root and below "huggingface/", and ModelScope below "modelscope/". Returns false for any
- * other target.
- */
+ * other target. */
 bool hub_call_parse(dl_arena *arena, const char *target, hub_call *call);
 
 #endif

@@ -4,10 +4,8 @@
 
 #define QUICK_SCAN_MS 20
 #define LOOK_EVERY_MS 100
-/*
- * How long a request waits for a list of stacks. After that, requests use the known stacks until
- * the remote answers again.
- */
+/* How long a request waits for a list of stacks. After that, requests use the known stacks until
+ * the remote answers again. */
 #define LIST_PATIENCE_MS 5000
 
 static table *table_new(void)

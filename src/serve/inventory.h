@@ -1,7 +1,5 @@
-/*
- * What the server has: the store's files, and the published stacks. Both are read into memory, and
- * again when they change. Any thread may call these, and they return copies.
- */
+/* What the server has: the store's files, and the published stacks. Both are read into memory, and
+ * again when they change. Any thread may call these, and they return copies. */
 #ifndef DLENV_SRC_SERVE_INVENTORY_H
 #define DLENV_SRC_SERVE_INVENTORY_H
 
@@ -49,22 +47,16 @@ typedef struct {
 
 dl_status inventory_open(dl_arena *arena, const dl_context *context, dl_remote *lock_remote,
                          inventory **opened, dl_error *err);
-/*
- * Reads the store again if it has changed. Without `now`, slow scans are spaced out to take at most
- * a tenth of the time.
- */
+/* Reads the store again if it has changed. Without `now`, slow scans are spaced out to take at most
+ * a tenth of the time. */
 dl_status inventory_scan(inventory *all, bool now, dl_error *err);
 /* Reads the stacks again. */
 dl_status inventory_list(inventory *all, dl_error *err);
-/*
- * Reads the stacks again once a request asks for that, or after `wait_ms`. One thread calls it in a
- * loop.
- */
+/* Reads the stacks again once a request asks for that, or after `wait_ms`. One thread calls it in a
+ * loop. */
 dl_status inventory_follow(inventory *all, uint32_t wait_ms, dl_error *err);
-/*
- * Call this before reporting something as absent. It scans the store and, with `stacks`, waits
- * briefly for a new list of stacks.
- */
+/* Call this before reporting something as absent. It scans the store and, with `stacks`, waits
+ * briefly for a new list of stacks. */
 void inventory_catch_up(inventory *all, bool stacks);
 void inventory_add(inventory *all, const dl_blob *blob, const dl_label *label);
 

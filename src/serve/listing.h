@@ -23,19 +23,15 @@ typedef struct {
 } listed_file;
 typedef DL_VEC(listed_file) listed_files;
 
-/*
- * Returns the address at which `--mirror` looks for a source's path, or NULL if no file can be
- * served there.
- */
+/* Returns the address at which `--mirror` looks for a source's path, or NULL if no file can be
+ * served there. */
 const char *listing_address(dl_arena *arena, const char *source, const char *path);
 /* Whether a user-defined source of that name would clash with one of the server's own folders. */
 bool listing_is_taken(const char *source);
 /* The reverse of listing_address, for an address below the folder of one of `sources`. */
 bool listing_place(dl_arena *arena, const dl_strs *sources, const char *address, dl_place *place);
-/*
- * Describes an artifact, borrowing its strings. One with no address of its own gets one by its
- * digest.
- */
+/* Describes an artifact, borrowing its strings. One with no address of its own gets one by its
+ * digest. */
 listed_file listing_of(dl_arena *arena, const dl_artifact *artifact);
 listed_file listing_copy(dl_arena *arena, const listed_file *file);
 /* Whether `path` is a placeholder for a signed link on its source's page. */
@@ -45,9 +41,8 @@ const char *listing_project(dl_arena *arena, const char *name);
 /* Adds the file, unless one of that name is there. */
 void listing_add(dl_arena *arena, listed_files *files, const listed_file *file);
 
-/*
- * Returns the METADATA of the wheel at `path`, or NULL if it has none. It is cached in the store.
- */
+/* Returns the METADATA of the wheel at `path`, or NULL if it has none. It is cached in the
+ * store. */
 const char *listing_metadata(dl_arena *arena, dl_store *store, const char *sha256,
                              const char *path);
 /* Sets the file's `metadata` and `requires_python` from a wheel's METADATA. */

@@ -1,7 +1,5 @@
-/*
- * Checks the origins of files that dlenv 0.1.0 stored. Any of them may have been imported, so it is
- * evicted only after the server has found it at its source or the remote.
- */
+/* Checks the origins of files that dlenv 0.1.0 stored. Any of them may have been imported, so it is
+ * evicted only after the server has found it at its source or the remote. */
 #include "server.h"
 
 static bool can_get_again(dl_server *server, dl_fetcher *fetcher, const dl_item *item)

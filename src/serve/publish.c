@@ -24,10 +24,8 @@ static void drop_partial(void *resource)
     }
 }
 
-/*
- * Claims a partial file under a key derived from the address. A retry reuses it, so a killed server
- * leaves at most one file.
- */
+/* Claims a partial file under a key derived from the address. A retry reuses it, so a killed server
+ * leaves at most one file. */
 static dl_status claim_partial(request *req, struct upload *job, dl_error *err)
 {
     const char *key = dl_sha256_of(req->arena, req->address, strlen(req->address));
@@ -182,10 +180,8 @@ static dl_status store_file(request *req, struct upload *job, dl_error *err)
     return reply_status(req, MHD_HTTP_CREATED, "stored");
 }
 
-/*
- * Sets *has to whether the store or the remote has the file, and copies a stored one to the remote.
- * The upload's store holds the blob from here on.
- */
+/* Sets *has to whether the store or the remote has the file, and copies a stored one to the remote.
+ * The upload's store holds the blob from here on. */
 static dl_status secure_file(request *req, const dl_artifact *artifact, bool *has, dl_error *err)
 {
     dl_server *server = req->server;
@@ -251,10 +247,8 @@ static void add_digests(dl_arena *arena, const dl_lock *lock, dl_strs *digests)
     }
 }
 
-/*
- * Points the name at a lock. With no remote the store has the only copy of the files, so both
- * locks' files are kept during the switch, in case the server is killed.
- */
+/* Points the name at a lock. With no remote the store has the only copy of the files, so both
+ * locks' files are kept during the switch, in case the server is killed. */
 static dl_status switch_name(request *req, const char *digest, const dl_lock *lock, dl_error *err)
 {
     dl_arena *arena = req->arena;

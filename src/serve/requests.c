@@ -20,10 +20,8 @@ static bool is_token(dl_arena *arena, const char *given, const char *token)
                                   dl_sha256_of(arena, token, strlen(token)), DL_SHA256_HEX) == 0;
 }
 
-/*
- * Returns the bearer token, or Basic's password; or its user if the password is empty, as in
- * http://TOKEN@host.
- */
+/* Returns the bearer token, or Basic's password; or its user if the password is empty, as in
+ * http://TOKEN@host. */
 static const char *given_token(const request *req)
 {
     const char *header = request_header(req, "Authorization");
@@ -161,10 +159,8 @@ static dl_status route(request *req, dl_error *err)
     return route_file(req, err);
 }
 
-/*
- * Replies with a general error. Only the log gets the cause, which may name sources and local
- * folders.
- */
+/* Replies with a general error. Only the log gets the cause, which may name sources and local
+ * folders. */
 static void reply_failure(request *req, const dl_error *err)
 {
     if (dl_interrupted()) {

@@ -1,16 +1,12 @@
 /* Keeping the store within --max-size, and its disk from filling up. */
 #include "server.h"
 
-/*
- * The reserve that stays free is a twentieth of the space available to the store, within these
- * bounds.
- */
+/* The reserve that stays free is a twentieth of the space available to the store, within these
+ * bounds. */
 #define LEAST_RESERVE DL_MIB
 #define MOST_RESERVE DL_GIB
-/*
- * How long the server reports itself unhealthy after a download did not fit. This must expire: a
- * load balancer sends it no request that could show that it has recovered.
- */
+/* How long the server reports itself unhealthy after a download did not fit. This must expire: a
+ * load balancer sends it no request that could show that it has recovered. */
 #define UNHEALTHY_MS 60000
 /* How long a file that does not fit waits for other downloads to end, and so become evictable. */
 #define PATIENCE_MS 30000
@@ -36,10 +32,8 @@ static bool can_refill(const dl_server *server)
     return server->remote || server->options.pull_through;
 }
 
-/*
- * Evicts until `incoming` bytes fit on top of the reserve, if possible. The caller holds
- * `evicting`.
- */
+/* Evicts until `incoming` bytes fit on top of the reserve, if possible. The caller holds
+ * `evicting`. */
 static dl_status make_room(dl_server *server, uint64_t incoming, bool *fits, dl_error *err)
 {
     flights_reap(server->flights); /* finished flights still hold their files */
@@ -50,10 +44,8 @@ static dl_status make_room(dl_server *server, uint64_t incoming, bool *fits, dl_
         if (*fits || !progress) {
             return DL_OK;
         }
-        /*
-         * Free a second reserve too, so as to evict less often: each eviction reads the whole
-         * store.
-         */
+        /* Free a second reserve too, so as to evict less often: each eviction reads the whole
+         * store. */
         uint64_t lacking = now.reserve + incoming - now.free;
         eviction job = {.needed = incoming > 0 ? lacking : 0,
                         .wanted = lacking + now.reserve,

@@ -1,7 +1,5 @@
-/*
- * conda channels: serves the source's repodata if it may be asked, else a list of the local
- * packages.
- */
+/* conda channels: serves the source's repodata if it may be asked, else a list of the local
+ * packages. */
 #include "server.h"
 
 #define PLAIN_LIST "repodata.json"
@@ -95,10 +93,8 @@ static void gather_package(void *user, const table_row *row)
     }
 }
 
-/*
- * Reads the record from the package itself. It is cached, since a .tar.bz2 may have to be read to
- * its end.
- */
+/* Reads the record from the package itself. It is cached, since a .tar.bz2 may have to be read to
+ * its end. */
 static bool read_own_record(request *req, const listed_file *file, dl_conda_record *record)
 {
     inventory *all = req->server->inventory;
@@ -152,10 +148,8 @@ static dl_status reply_own_list(request *req, const dl_place *place)
                       dl_conda_repodata_text(arena, &found.records, subdir));
 }
 
-/*
- * Serves only repodata.json and its .zst, which clients fall back to. Shards and patches change
- * while keeping their names, so they must not be stored as files.
- */
+/* Serves only repodata.json and its .zst, which clients fall back to. Shards and patches change
+ * while keeping their names, so they must not be stored as files. */
 dl_status route_channel_list(request *req, dl_error *err)
 {
     const char *name = dl_path_name(req->address);

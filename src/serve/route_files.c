@@ -55,10 +55,8 @@ static dl_status find_upstream(request *req, const char *address, bool ask, list
     return *found ? DL_OK : status;
 }
 
-/*
- * Finds the file at an address. Its digest comes from a stack, else the catalog, else an index,
- * else the store, whose copy the source may since have replaced.
- */
+/* Finds the file at an address. Its digest comes from a stack, else the catalog, else an index,
+ * else the store, whose copy the source may since have replaced. */
 static dl_status identify(request *req, const char *address, listed_file *file, bool *found,
                           dl_error *err)
 {
@@ -226,9 +224,8 @@ dl_status route_blob(request *req, dl_error *err)
     return answer(req, &file, err);
 }
 
-/*
- * Whether the address is an index page without its final "/", like "simple/numpy" or "whl/cu124".
- */
+/* Whether the address is an index page without its final "/", like "simple/numpy" or
+ * "whl/cu124". */
 static bool is_bare_folder(dl_arena *arena, const char *address)
 {
     const char *name = dl_path_name(address), *folder = dl_format(arena, "%s/", address);

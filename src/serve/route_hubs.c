@@ -29,10 +29,8 @@ static bool is_named(const dl_artifact *file, const dl_hub_spec *spec)
            (dl_eq_nocase(file->name, spec->name) || dl_eq_nocase(located.name, spec->name));
 }
 
-/*
- * Returns the repositories in published stacks that match `spec`. They point into the stacks, so
- * keep the inventory locked.
- */
+/* Returns the repositories in published stacks that match `spec`. They point into the stacks, so
+ * keep the inventory locked. */
 static dl_hub_repos published_repos(dl_arena *arena, const table *published,
                                     const dl_hub_spec *spec)
 {
@@ -47,10 +45,8 @@ static dl_hub_repos published_repos(dl_arena *arena, const table *published,
     return repos;
 }
 
-/*
- * Picks the revision that was asked for. As in a prefix, a request for the default branch gets a
- * locked revision if no stack has that branch.
- */
+/* Picks the revision that was asked for. As in a prefix, a request for the default branch gets a
+ * locked revision if no stack has that branch. */
 static const dl_hub_repo *choose_revision(const dl_hub_repos *repos, const dl_hub_spec *spec)
 {
     const char *revision = dl_hub_revision(spec);
@@ -108,9 +104,8 @@ static dl_status find_repo(request *req, const dl_hub_spec *spec, dl_hub_repo *r
     if (find_in_stacks(req, spec, repo)) {
         return DL_OK;
     }
-    /*
-     * Fall back on what this home has fetched or bundled, unless the hub has since restricted it.
-     */
+    /* Fall back on what this home has fetched or bundled, unless the hub has since restricted
+     * it. */
     if ((is_public || !upstream.commit) &&
         dl_hub_recall(req->arena, server->inventory->store, spec, repo) &&
         repo->access == DL_HUB_PUBLIC) {

@@ -69,9 +69,8 @@ void list_own_wheel(request *req, listed_files *files, const listed_file *wheel)
     }
 }
 
-/*
- * Whether the index at `feed` should list a wheel of this cache. One with no source goes on pypi's.
- */
+/* Whether the index at `feed` should list a wheel of this cache. One with no source goes on
+ * pypi's. */
 static bool belongs(const dl_server *server, const dl_place *feed, const char *project,
                     const listed_file *wheel)
 {
@@ -79,10 +78,8 @@ static bool belongs(const dl_server *server, const dl_place *feed, const char *p
     if (!dl_eq(feed->source, DL_SOURCE_PYTORCH)) {
         return dl_eq(source, feed->source);
     }
-    /*
-     * Like PyTorch's index, ours lists the dependencies too; but not PyPI's torch, a different
-     * build.
-     */
+    /* Like PyTorch's index, ours lists the dependencies too; but not PyPI's torch, a different
+     * build. */
     bool own = dl_eq(source, DL_SOURCE_PYTORCH);
     if (own && strchr(wheel->path, '/')) {
         return dl_starts(wheel->path, feed->path);
@@ -111,10 +108,9 @@ static bool has_digest(const listed_files *files, const char *sha256)
     return false;
 }
 
-/*
- * Whether a wheel was imported here that the source lacks. Its project is then private, and anyone
- * may have taken that name on the source. PyTorch's builds do not count: they are on another index.
- */
+/* Whether a wheel was imported here that the source lacks. Its project is then private, and anyone
+ * may have taken that name on the source. PyTorch's builds do not count: they are on another
+ * index. */
 static bool has_private_import(const dl_server *server, const dl_place *feed, const char *project,
                                const listed_files *own, const listed_files *upstream)
 {
@@ -190,10 +186,8 @@ static dl_status show_project(request *req, const dl_place *feed, const char *pr
     inventory_catch_up(server->inventory, files.len == 0);
     listed_files own = inventory_wheels(req->arena, server->inventory, project);
     bool source_lacks_it = ask && status == DL_OK && files.len == 0;
-    /*
-     * A pushed project that the source once lacked stays private, even if its name is later taken
-     * there.
-     */
+    /* A pushed project that the source once lacked stays private, even if its name is later taken
+     * there. */
     bool pushed_privately = has_push(server, feed, project, &own);
     if (pushed_privately && source_lacks_it) {
         mark_private(server, project);
@@ -206,19 +200,15 @@ static dl_status show_project(request *req, const dl_place *feed, const char *pr
         files.len = 0;
     }
     DL_EACH (wheel, &own) {
-        /*
-         * Hide a private project's downloaded wheels: any reader can have a namesake's pulled into
-         * the store.
-         */
+        /* Hide a private project's downloaded wheels: any reader can have a namesake's pulled into
+         * the store. */
         bool listed = wheel->source ? !is_private : wheel->imported;
         if (listed && belongs(server, feed, project, wheel)) {
             list_own_wheel(req, &files, wheel);
         }
     }
-    /*
-     * List pushed wheels only if there are no others: one user's build must not replace a public
-     * project for everyone.
-     */
+    /* List pushed wheels only if there are no others: one user's build must not replace a public
+     * project for everyone. */
     bool unclaimed = (status == DL_OK || pushed_privately) && !has_wheel(&files);
     DL_EACH (wheel, &own) {
         if (unclaimed && !wheel->source && belongs(server, feed, project, wheel)) {
@@ -259,9 +249,8 @@ static void gather_tag(void *user, const table_row *row)
     }
 }
 
-/*
- * Returns the names of an index's projects that this cache has; for PyTorch's root, the build tags.
- */
+/* Returns the names of an index's projects that this cache has; for PyTorch's root, the build
+ * tags. */
 static dl_strs own_names(request *req, const dl_place *feed)
 {
     gathering found = {.req = req, .feed = feed};
@@ -273,18 +262,16 @@ static dl_strs own_names(request *req, const dl_place *feed)
 
 static dl_status show_folder(request *req, const dl_place *place, bool index, dl_error *err)
 {
-    /*
-     * Never ask for PyPI's root: it lists over half a million projects, and no installer reads it.
-     */
+    /* Never ask for PyPI's root: it lists over half a million projects, and no installer reads
+     * it. */
     bool ask = req->server->options.pull_through && !dl_eq(place->source, DL_SOURCE_PYPI);
     listed_file page = {"", req->address, place->source, place->path, .sha256 = NULL};
     dl_status status = ask ? reply_upstream_page(req, &page, err) : reply_absent(req);
     if (!index || (status == DL_OK && req->status != MHD_HTTP_NOT_FOUND)) {
         return status;
     }
-    /*
-     * With nothing to list, pass on the source's answer: an empty page would mislead the planner.
-     */
+    /* With nothing to list, pass on the source's answer: an empty page would mislead the
+     * planner. */
     dl_strs names = own_names(req, place);
     if (ask && names.len == 0) {
         return status;

@@ -37,10 +37,8 @@ static dl_status show_index(request *req, const dl_lock *lock, const char *proje
         }
         DL_PUSH(req->arena, &projects, name);
         if (dl_eq(name, project)) {
-            /*
-             * Link by digest, since another stack may have other bytes at the wheel's upstream
-             * path.
-             */
+            /* Link by digest, since another stack may have other bytes at the wheel's upstream
+             * path. */
             listed_file wheel = listing_of(req->arena, &(dl_artifact){.file = artifact->file,
                                                                       .sha256 = artifact->sha256,
                                                                       .size = artifact->size});

@@ -173,10 +173,8 @@ static const char *argument(const request *req, const char *name)
     return dl_or(value, "");
 }
 
-/*
- * Returns the files that match the query. A stack's row is preferred to the store's, as it has more
- * detail. The caller locks the inventory.
- */
+/* Returns the files that match the query. A stack's row is preferred to the store's, as it has more
+ * detail. The caller locks the inventory. */
 static matches find_matches(request *req, const inventory *all)
 {
     dl_arena *arena = req->arena;

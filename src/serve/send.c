@@ -183,10 +183,8 @@ static ssize_t read_arriving(void *user, uint64_t position, char *buffer, size_t
     return read_up_to(plan, offset, end, buffer, size);
 }
 
-/*
- * Starts streaming. A range is honoured only if it can start now and runs to the end of the file.
- * Any other would stall until the whole file is checked, so the client gets the whole file.
- */
+/* Starts streaming. A range is honoured only if it can start now and runs to the end of the file.
+ * Any other would stall until the whole file is checked, so the client gets the whole file. */
 static void begin_stream(request *req, flight *download, const flight_state *state)
 {
     const char *sha256 = download->plan.file.sha256;

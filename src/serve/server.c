@@ -67,9 +67,7 @@ static dl_status open_parts(dl_arena *arena, dl_server *server, dl_error *err)
                     1000 * DL_MIN(options->index_ttl_s / 2, ASKER_LIFE_S), MOST_ASKERS);
     server->remote_pool =
         dl_pool_new(arena, context, &options->fetch, ASKER_LIFE_S * 1000, SIZE_MAX);
-    /*
-     * Default to one connection, so that a file arrives in order and can be streamed as it comes.
-     */
+    /* Default to one connection: a file then arrives in order, and can be streamed at once. */
     dl_fetch_options hauling = options->fetch;
     hauling.jobs = DL_MAX(hauling.jobs, 1);
     /* Do not wait for another process's download: it may be our own client, on the same home. */

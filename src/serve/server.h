@@ -62,16 +62,13 @@ typedef struct {
     const char *cache; /* "hit", "miss" or "stale"; or NULL */
 } request;
 
-/*
- * reply.c. A handler sets one reply, or fails. The reply_ functions that return a dl_status always
- * return DL_OK.
- */
+/* reply.c. A handler sets one reply, or fails. The reply_ functions that return a dl_status always
+ * return DL_OK. */
 
 /* Returns NULL if the header is absent. */
 const char *request_header(const request *req, const char *name);
-/*
- * Whether the request counts as a use of a file. Of a download in many ranges, only the first does.
- */
+/* Whether the request counts as a use of a file. Of a download in many ranges, only the first
+ * does. */
 bool request_is_use(const request *req);
 void reply_with(request *req, unsigned status, struct MHD_Response *response, uint64_t length);
 void reply_header(request *req, const char *name, const char *value);
@@ -84,10 +81,8 @@ dl_status reply_status(request *req, unsigned status, const char *format, ...) D
 dl_status reply_absent(request *req);
 /* Replies 304 or 412 and returns true if If-None-Match or If-Match calls for that. */
 bool reply_conditional(request *req, const char *etag, uint64_t size);
-/*
- * For a write: replies 412 and returns true if a precondition fails. `etag` is NULL if nothing is
- * there.
- */
+/* For a write: replies 412 and returns true if a precondition fails. `etag` is NULL if nothing is
+ * there. */
 bool reply_precondition(request *req, const char *etag);
 /* Returns a response with the headers for a body of `size`, but no body to read. */
 struct MHD_Response *response_without_body(uint64_t size);
@@ -110,10 +105,8 @@ dl_status send_flight(request *req, flight *download, dl_error *err);
 
 /* upstream.c: small replies from the sources, cached in the home. */
 
-/*
- * Lists a project's files on the index whose root is `feed`. Without `ask`, uses only the cache,
- * however old.
- */
+/* Lists a project's files on the index whose root is `feed`. Without `ask`, uses only the cache,
+ * however old. */
 dl_status upstream_files(request *req, const dl_place *feed, const char *project, bool ask,
                          listed_files *files, dl_error *err);
 /* The feeds that have listed a project. */
@@ -123,16 +116,12 @@ dl_status upstream_page(request *req, const listed_file *page, document *found, 
 dl_status upstream_metadata(request *req, const listed_file *wheel, document *found, dl_error *err);
 /* Renews the home's copy of the repodata that lists a file of a channel. */
 dl_status upstream_repodata(request *req, const dl_place *file, bool *found, dl_error *err);
-/*
- * Gets a hub's listing of a repository; repo->commit is NULL if there is none. `ask` is as for
- * upstream_files.
- */
+/* Gets a hub's listing of a repository; repo->commit is NULL if there is none. `ask` is as for
+ * upstream_files. */
 dl_status upstream_repo(request *req, const dl_hub_spec *spec, bool ask, dl_hub_repo *repo,
                         dl_error *err);
-/*
- * Gets the SHA-256 of a repository's small file by downloading it into the store. NULL if it is
- * unavailable.
- */
+/* Gets the SHA-256 of a repository's small file by downloading it into the store. NULL if it is
+ * unavailable. */
 dl_status upstream_git_digest(request *req, const listed_file *file, const char *git_oid,
                               const char **sha256, dl_error *err);
 /* Gets a file's size from its source, as a document whose body is a decimal number. */
@@ -147,9 +136,8 @@ dl_status server_find_blob(dl_arena *arena, dl_server *server, const char *sha25
                            dl_error *err);
 /* Whether the server may ask the file's source. */
 bool fill_has_source(const dl_server *server, const listed_file *file);
-/*
- * Starts or joins the download of a file into the store, from the remote or else from its source.
- */
+/* Starts or joins the download of a file into the store, from the remote or else from its
+ * source. */
 dl_status fill_start(request *req, const listed_file *file, flight **download, dl_error *err);
 /* Uploads a stored file to the remote, unless it is already there. */
 dl_status fill_remote(dl_server *server, const dl_blob *blob, dl_error *err);
@@ -160,10 +148,8 @@ dl_status origins_start(dl_server *server, dl_error *err);
 
 /* room.c. To free disk space it evicts only files that the server can download again. */
 
-/*
- * Fails if the file does not fit on the disk along with the other downloads. A size of 0 is
- * unknown.
- */
+/* Fails if the file does not fit on the disk along with the other downloads. A size of 0 is
+ * unknown. */
 dl_status room_for_download(flight *download, uint64_t size, dl_error *err);
 dl_status room_for_upload(dl_server *server, uint64_t size, bool *fits, dl_error *err);
 /* Periodic chores: keep the disk's reserve free, and keep the store within --max-size. */

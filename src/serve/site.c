@@ -1,7 +1,6 @@
-/*
- * Exports a static site with the same addresses as the server. It keeps every exported lock, and
- * builds its pages from all of them. Pages are written last, so they never link to a missing file.
- */
+/* Exports a static site with the same addresses as the server. It keeps every exported lock, and
+ * builds its pages from all of them. Pages are written last, so they never link to a missing
+ * file. */
 #include "listing.h"
 
 #define LARGEST_METADATA (16 * DL_MIB)

@@ -11,10 +11,8 @@
 
 #define BUFFER_SIZE (64 * 1024)
 #define TICK_MS 250
-/*
- * How long to keep reading from a client after its last answer. Closing at once would reset the
- * connection, and could lose that answer.
- */
+/* How long to keep reading from a client after its last answer. Closing at once would reset the
+ * connection, and could lose that answer. */
 #define LINGER_MS 2000
 
 typedef struct front front;
@@ -128,9 +126,8 @@ static void run_relay(void *user)
         if (down == FLOW_MOVED || reply->start == reply->end) {
             moved_at = dl_clock_ms();
         } else if (dl_clock_ms() - moved_at > patience) {
-            /*
-             * The client has stopped reading, and the daemon's close is stuck behind unsent data.
-             */
+            /* The client has stopped reading, and the daemon's close is stuck behind unsent
+             * data. */
             break;
         }
         if (up != FLOW_MOVED && down != FLOW_MOVED) {

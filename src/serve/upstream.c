@@ -1,7 +1,5 @@
-/*
- * Small replies from the sources. Each is cached in the home and requested again once it has
- * expired. An expired one is still served while its source does not answer.
- */
+/* Small replies from the sources. Each is cached in the home and requested again once it has
+ * expired. An expired one is still served while its source does not answer. */
 #include <time.h>
 
 #include "dlenv/index.h"
@@ -119,10 +117,8 @@ static void set_text(document *made, const char *text)
     *made = (document){.found = true, .body = text, .size = strlen(text)};
 }
 
-/*
- * Index pages. They are cached as a line for each file, which is far quicker to read than HTML or
- * JSON.
- */
+/* Index pages. They are cached as a line for each file, which is far quicker to read than HTML or
+ * JSON. */
 
 /* "=" marks a value, so that an empty one differs from none. */
 static void put_field(dl_buf *lines, const char *value, char end)
@@ -347,10 +343,8 @@ dl_status upstream_page(request *req, const listed_file *page, document *found, 
     return obtain(req, &what, page, found, err);
 }
 
-/*
- * A channel's repodata. The home caches that separately, so its document here only records when it
- * was requested.
- */
+/* A channel's repodata. The home caches that separately, so its document here only records when it
+ * was requested. */
 
 static dl_status produce_repodata(flight *self, dl_fetcher *fetcher, document *made, dl_error *err)
 {

@@ -15,10 +15,8 @@ uint64_t usage_requests(usage *counts, const char *sha256);
 /* For `grace_ms`, evicts a new file last or, with `pinned`, not at all. */
 void usage_spare(usage *counts, const char *sha256, uint64_t grace_ms, bool pinned);
 
-/*
- * Removes files until the rest fit in `limit`. Imported files and those that a kept lock needs
- * always stay. Only one thread at a time may call this or usage_free.
- */
+/* Removes files until the rest fit in `limit`. Imported files and those that a kept lock needs
+ * always stay. Only one thread at a time may call this or usage_free. */
 dl_status usage_evict(usage *counts, uint64_t limit, uint64_t *evicted, dl_error *err);
 
 typedef struct {

@@ -46,10 +46,8 @@ static dl_status begin(collection *run, dl_arena *guard, dl_error *err)
                         DL_LOCK_EXCLUSIVE, &store->context->events, "another `cache gc`", err));
     DL_TRY(dl_store_items(run->arena, store, &run->items, err));
     DL_TRY(store_guard(guard, store, err));
-    /*
-     * Read the holds before the kept locks. A process keeps its lock before it releases its holds,
-     * so its files are seen in one or the other.
-     */
+    /* Read the holds before the kept locks. A process keeps its lock before it releases its holds,
+     * so its files are seen in one or the other. */
     DL_TRY(store_read_holds(run->arena, store, &run->held, err));
     DL_TRY(store_read_needs(run->arena, store, &needs, err));
     DL_EACH (item, &run->items) {
@@ -160,10 +158,8 @@ static bool answers_to(const dl_item *item, const char *name)
     return dl_eq(file, wanted);
 }
 
-/*
- * Adds the items that `name` matches to `chosen`. Unless it is a pattern it must match only one
- * digest, so that removing one build of a wheel never removes another.
- */
+/* Adds the items that `name` matches to `chosen`. Unless it is a pattern it must match only one
+ * digest, so that removing one build of a wheel never removes another. */
 static dl_status choose(const collection *run, const char *name, dl_map *chosen, dl_error *err)
 {
     const dl_item *first = NULL;

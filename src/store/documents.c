@@ -54,9 +54,8 @@ typedef struct {
     const void *user;
 } large_body;
 
-/*
- * A large document is flushed before its rename, so its header needs no size to detect truncation.
- */
+/* A large document is flushed before its rename, so its header needs no size to detect
+ * truncation. */
 static dl_status write_large(const void *user, dl_file *file, dl_error *err)
 {
     const large_body *body = user;

@@ -1,7 +1,5 @@
-/*
- * Lists the items in the home. The home may also hold the user's own files, so a name that dlenv
- * would not have given is not an item, and is never removed.
- */
+/* Lists the items in the home. The home may also hold the user's own files, so a name that dlenv
+ * would not have given is not an item, and is never removed. */
 #include "layout.h"
 
 static const struct {

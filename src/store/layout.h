@@ -32,10 +32,8 @@ const char *store_path(dl_arena *arena, const dl_store *store, const char *folde
 /* The names in a folder; none if it is missing. */
 dl_status store_names(dl_arena *arena, const dl_store *store, const char *folder, dl_strs *names,
                       dl_error *err);
-/*
- * Takes the guard, a lock that excludes other processes and threads until the arena is freed. Hold
- * it only briefly, around a change of name that could race with garbage collection.
- */
+/* Takes the guard, a lock that excludes other processes and threads until the arena is freed. Hold
+ * it only briefly, around a change of name that could race with garbage collection. */
 dl_status store_guard(dl_arena *arena, const dl_store *store, dl_error *err);
 /* Whether a running process has the lock on this file. Call it under the guard. */
 bool store_in_use(const char *path);
@@ -48,9 +46,8 @@ cJSON *store_new_note(dl_arena *arena) DL_NONNULL;
 
 /* Turns a flushed, closed file into the blob. The caller must hold the digest. */
 dl_status store_place(const dl_store *store, const char *path, const char *sha256, dl_error *err);
-/*
- * Hashes a blob again. A sound one is sealed (read-only, fixed time); a damaged one is set aside.
- */
+/* Hashes a blob again. A sound one is sealed (read-only, fixed time); a damaged one is set
+ * aside. */
 dl_status store_recheck(dl_store *store, const char *sha256, const dl_meter *meter, bool *sound,
                         dl_error *err);
 /* Adds the digests that running processes hold. Call it under the guard. */
@@ -75,10 +72,8 @@ dl_status store_label(dl_store *store, const char *sha256, const dl_label *label
 
 /* The digest that a name such as "DIGEST.tmp-1a2b" starts with, or NULL. */
 const char *store_leading_digest(dl_arena *arena, const char *name);
-/*
- * Returns the size of a file or a tree. Another process may be changing it, so what cannot be read
- * counts as 0.
- */
+/* Returns the size of a file or a tree. Another process may be changing it, so what cannot be read
+ * counts as 0. */
 uint64_t store_size_of(const char *path);
 /* Each appends its items to `items`. store_list is for the kinds that are named by a digest. */
 dl_status store_list(dl_arena *arena, const dl_store *store, dl_item_kind kind, dl_items *items,

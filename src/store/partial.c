@@ -1,8 +1,6 @@
-/*
- * Partial files: downloads and uploads in progress. A claim is the kernel's lock on the file
+/* Partial files: downloads and uploads in progress. A claim is the kernel's lock on the file
  * itself. It is taken and released under the guard, so that nobody locks a file that has just been
- * renamed or removed.
- */
+ * renamed or removed. */
 #include "layout.h"
 
 struct dl_partial {

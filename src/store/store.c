@@ -90,10 +90,8 @@ dl_status store_place(const dl_store *store, const char *path, const char *sha25
     const char *dir = store_path(scratch, store, STORE_BLOBS, NULL);
     const char *blob = dl_path_join(scratch, dir, sha256);
     DL_TRY(dl_make_dirs(dir, err));
-    /*
-     * Seal after the rename. A kill in between then leaves a blob that is hashed once more, rather
-     * than a read-only partial file.
-     */
+    /* Seal after the rename. A kill in between then leaves a blob that is hashed once more, rather
+     * than a read-only partial file. */
     DL_TRY(dl_rename(path, blob, err));
     return seal(blob, err);
 }

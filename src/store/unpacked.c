@@ -1,7 +1,5 @@
-/*
- * Bundles that `install` unpacked from volumes. One can be recreated only while those volumes are
- * where they were, and only if nobody has changed it since.
- */
+/* Bundles that `install` unpacked from volumes. One can be recreated only while those volumes are
+ * where they were, and only if nobody has changed it since. */
 #include "layout.h"
 
 #define SET_NAME "dlenv-????????*"

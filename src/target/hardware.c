@@ -86,10 +86,8 @@ static bool has_nvswitch(void)
     return list_system(scratch, "/proc/driver/nvidia-nvswitch/devices").len > 0;
 }
 
-/*
- * Returns the version of the gcc that built the kernel, or NULL. /proc/version has "(gcc version
- * 4.8.5 ...", or since Linux 5.8 "(gcc-12 (Debian 12.2.0-14) 12.2.0, ...".
- */
+/* Returns the version of the gcc that built the kernel, or NULL. /proc/version has "(gcc version
+ * 4.8.5 ...", or since Linux 5.8 "(gcc-12 (Debian 12.2.0-14) 12.2.0, ...". */
 static const char *kernels_gcc(dl_arena *arena)
 {
     const char *banner = read_system(arena, "/proc/version");
@@ -101,10 +99,8 @@ static const char *kernels_gcc(dl_arena *arena)
     return dl_is_kernel_release(version) ? version : NULL;
 }
 
-/*
- * Returns the gcc that can build kernel modules, or NULL. One that is older than the kernel's
- * rejects the options that the kernel passes to it.
- */
+/* Returns the gcc that can build kernel modules, or NULL. One that is older than the kernel's
+ * rejects the options that the kernel passes to it. */
 static const char *module_compiler(dl_arena *arena, const char *built_with)
 {
     dl_compiler usual = dl_probe_compiler(arena);

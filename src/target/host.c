@@ -14,10 +14,8 @@ static bool starts_with_digit(const char *text)
     return text[0] >= '0' && text[0] <= '9';
 }
 
-/*
- * Parses a line such as "linux 5.15.0-microsoft-standard-wsl2 x86_64", from `uname -srm`. With -a
- * the host's name comes second, and "gnu/linux" last.
- */
+/* Parses a line such as "linux 5.15.0-microsoft-standard-wsl2 x86_64", from `uname -srm`. With -a
+ * the host's name comes second, and "gnu/linux" last. */
 static void read_uname(const dl_strs *words, system_facts *facts)
 {
     size_t release = 1;

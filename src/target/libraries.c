@@ -23,10 +23,8 @@ static void take_newer(survey *self, const char *text, const char *field, const 
     }
 }
 
-/*
- * Reads a libstdc++'s symbol versions. Of several copies the newest counts, so that a stack is
- * refused only if none would do.
- */
+/* Reads a libstdc++'s symbol versions. Of several copies the newest counts, so that a stack is
+ * refused only if none would do. */
 static void read_runtime(survey *self, const char *path)
 {
     DL_SCRATCH(scratch);
@@ -44,10 +42,8 @@ static void read_runtime(survey *self, const char *path)
     }
 }
 
-/*
- * Whether to list a library. Windows has thousands of its own DLLs, so there only those that are
- * installed separately are listed.
- */
+/* Whether to list a library. Windows has thousands of its own DLLs, so there only those that are
+ * installed separately are listed. */
 static bool is_listed(const char *name)
 {
     static const char *const windows[] = {"msvcp*.dll",  "vc*.dll",    "concrt*.dll",

@@ -15,10 +15,8 @@ static const char *version_at(dl_arena *arena, const char *text)
     return NULL;
 }
 
-/*
- * Returns the first version that follows `label`, or NULL. It tries every occurrence, since newer
- * drivers print the old labels with a sentence in place of the number.
- */
+/* Returns the first version that follows `label`, or NULL. It tries every occurrence, since newer
+ * drivers print the old labels with a sentence in place of the number. */
 static const char *labelled_version(dl_arena *arena, const char *lower, const char *label)
 {
     for (const char *at = strstr(lower, label); at; at = strstr(at + 1, label)) {
@@ -48,10 +46,8 @@ static void read_memory(const char *text, dl_driver *driver)
     }
 }
 
-/*
- * Drops the last, partial word of a name that was cut after `length` bytes, since it could match
- * another card.
- */
+/* Drops the last, partial word of a name that was cut after `length` bytes, since it could match
+ * another card. */
 static const char *whole_words(dl_arena *arena, const char *name, size_t length)
 {
     while (length > 0 && !strchr(" -", name[length - 1])) {
@@ -264,10 +260,8 @@ static void read_csv(dl_arena *arena, const char *text, dl_driver *driver)
     }
 }
 
-/*
- * Merges CSV into what the table or report gave, which lists the GPUs in the same order. CSV has
- * each one's full name and its capability.
- */
+/* Merges CSV into what the table or report gave, which lists the GPUs in the same order. CSV has
+ * each one's full name and its capability. */
 static void merge_csv(const dl_driver *csv, dl_driver *driver)
 {
     if (!driver->version) {

@@ -20,10 +20,8 @@ int by_rising_version(const void *a, const void *b)
     return dl_compare_dotted(*(const char *const *)a, *(const char *const *)b);
 }
 
-/*
- * Whether a version is three short numbers, as in 12.4.1. Manifests with four repeat those with
- * three.
- */
+/* Whether a version is three short numbers, as in 12.4.1. Manifests with four repeat those with
+ * three. */
 static bool is_release(const char *version)
 {
     DL_SCRATCH(scratch);

@@ -100,10 +100,8 @@ static dl_status check_count(const dl_strs *pages, const char *source, dl_error 
                    MOST_PAGES);
 }
 
-/*
- * Adds a CUDA release that the catalog lacks. It shares the minimum drivers of its major version; a
- * new major version gets its first driver's branch.
- */
+/* Adds a CUDA release that the catalog lacks. It shares the minimum drivers of its major version; a
+ * new major version gets its first driver's branch. */
 static void learn_release(updater *u, const char *version, const char *driver)
 {
     const dl_release *older = dl_catalog_release(u->catalog, version);
@@ -249,9 +247,8 @@ static dl_status update_pytorch(updater *u, dl_error *err)
     return DL_OK;
 }
 
-/*
- * Parses a name such as "Miniconda3-py310_25.11.1-1-Linux-x86_64.sh". False for another system's.
- */
+/* Parses a name such as "Miniconda3-py310_25.11.1-1-Linux-x86_64.sh". False for another
+ * system's. */
 static bool read_installer_name(dl_arena *arena, const char *name, dl_catalog_file *file)
 {
     static const char *const endings[][2] = {{"-Linux-x86_64.sh", "linux-x86_64"},

@@ -90,9 +90,8 @@ static dl_status list_members(dl_arena *arena, const dl_bundle *bundle, vol_layo
     return DL_OK;
 }
 
-/*
- * Derives the set's id from its contents and volume size, so that two sets never share file names.
- */
+/* Derives the set's id from its contents and volume size, so that two sets never share file
+ * names. */
 static const char *identify(dl_arena *arena, const vol_layout *layout, uint64_t volume_size)
 {
     dl_buf all = {.arena = arena};

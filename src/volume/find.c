@@ -50,9 +50,8 @@ bool dl_is_volumes(const char *path)
             list_volumes(scratch, path, &names, &unreadable) == DL_OK && names.len > 0);
 }
 
-/*
- * Returns a name from the set with the most volumes. The names are sorted, so a set's are adjacent.
- */
+/* Returns a name from the set with the most volumes. The names are sorted, so a set's are
+ * adjacent. */
 static const volume_name *commonest(const volume_names *names)
 {
     const volume_name *best = NULL;

@@ -55,11 +55,9 @@ typedef DL_VEC(vol_piece) vol_pieces;
 size_t vol_piece_count(const vol_layout *layout, const vol_member *member);
 vol_piece vol_piece_of(const vol_layout *layout, vol_member *member, size_t number);
 
-/*
- * vol_move_piece reads the piece at `from_offset`, hashes it on from the previous state, and sets
+/* vol_move_piece reads the piece at `from_offset`, hashes it on from the previous state, and sets
  * `state` to the result; or to "" if the file is too short. If `to` is set, it also writes the
- * piece there at `to_offset`.
- */
+ * piece there at `to_offset`. */
 typedef struct {
     dl_file *from, *to;
     uint64_t from_offset, to_offset;
@@ -72,10 +70,8 @@ dl_status vol_framing_digest(const vol_layout *layout, size_t volume, dl_file *f
 
 /* Returns the index's text, which includes its own digest. */
 const char *vol_index_text(dl_arena *arena, const vol_layout *layout);
-/*
- * Reads the index at the start of a first volume. Anything wrong with it is DL_EINTEGRITY. `head`
- * (may be NULL) gets the bytes read; saved as a file, they can be read the same way.
- */
+/* Reads the index at the start of a first volume. Anything wrong with it is DL_EINTEGRITY. `head`
+ * (may be NULL) gets the bytes read; saved as a file, they can be read the same way. */
 dl_status vol_index_read(dl_arena *arena, const char *path, vol_layout *layout, dl_buf *head,
                          dl_error *err);
 

@@ -1,9 +1,8 @@
 /* Finding and hashing the pieces of a tar. */
 #include "layout.h"
 
-/*
- * Only OpenSSL's deprecated API exposes the state of a hash. It runs the same code as the new one.
- */
+/* Only OpenSSL's deprecated API exposes the state of a hash. It runs the same code as the new
+ * one. */
 #define OPENSSL_SUPPRESS_DEPRECATED
 #include <openssl/sha.h>
 

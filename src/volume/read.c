@@ -38,10 +38,8 @@ static dl_status read_piece(void *user, size_t index, dl_error *err)
     return DL_OK;
 }
 
-/*
- * Runs after all pieces are written, so that no core waits for the disk while there is more to
- * hash.
- */
+/* Runs after all pieces are written, so that no core waits for the disk while there is more to
+ * hash. */
 static dl_status flush_piece(void *user, size_t index, dl_error *err)
 {
     DL_SCRATCH(scratch);

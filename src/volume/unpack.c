@@ -1,8 +1,6 @@
-/*
- * Builds a bundle from volumes that may arrive one at a time. Until the last arrives, everything is
+/* Builds a bundle from volumes that may arrive one at a time. Until the last arrives, everything is
  * in DIR/.unpack-SET: `head` is the index, `files/` has the growing files, and `N.done` marks a
- * volume as unpacked. A volume that arrives before the first one is copied there to wait.
- */
+ * volume as unpacked. A volume that arrives before the first one is copied there to wait. */
 #include "set.h"
 
 #define STATE_PREFIX ".unpack-"
@@ -76,9 +74,8 @@ static dl_status check_destination(unpacking *job, dl_error *err)
     return DL_OK;
 }
 
-/*
- * Reads the index from the first volume if that is present and sound, else from the saved `head`.
- */
+/* Reads the index from the first volume if that is present and sound, else from the saved
+ * `head`. */
 static dl_status find_index(unpacking *job, dl_buf *head, dl_error *err)
 {
     const char **first = &job->set.paths[0];

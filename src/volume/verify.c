@@ -81,9 +81,8 @@ static dl_status check_copy(dl_arena *arena, const char *dir, dl_sum sum, dl_str
     return DL_OK;
 }
 
-/*
- * Checks the files beside the volumes. A tool must match its packed copy, which a signature covers.
- */
+/* Checks the files beside the volumes. A tool must match its packed copy, which a signature
+ * covers. */
 static dl_status check_beside(dl_arena *arena, const char *dir, const vol_layout *layout,
                               dl_strs *damaged, dl_error *err)
 {
