@@ -1,6 +1,7 @@
-/* Finds the modules that importing a wheel's package always imports. Only unindented import
- * statements are followed, since they run whenever their module does. That may miss some, but adds
- * none wrongly. */
+/* Finds the modules that importing a wheel's package always imports.
+ *
+ * Only unindented import statements are followed, since they run whenever their module does. That
+ * may miss some, but adds none wrongly. */
 #include "dlenv/pep.h"
 #include "findings.h"
 

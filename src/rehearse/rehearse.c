@@ -1,6 +1,8 @@
-/* Runs one rehearsal, and decides which of a package's binaries have to load. A package may hold
- * plug-ins, and builds for other machines. So a binary must load only if importing the package
- * loads it or the catalog says so; of the rest, one of each sort is enough. */
+/* Runs one rehearsal, and decides which of a package's binaries have to load.
+ *
+ * A package may hold plug-ins, and builds for other machines. So a binary must load only if
+ * importing the package loads it or the catalog says so; of the rest, one of each sort is
+ * enough. */
 #include "stack.h"
 
 #define MOST_NAMED 5

@@ -1,5 +1,7 @@
-/* S3 credentials, and Signature Version 4. libcurl can sign a header but not a URL, and the fetcher
- * needs a signed URL to resume and split a download from a bucket. */
+/* S3 credentials, and Signature Version 4.
+ *
+ * libcurl can sign a header but not a URL, and the fetcher needs a signed URL to resume and split a
+ * download from a bucket. */
 #ifndef DLENV_SRC_REMOTE_AWS_H
 #define DLENV_SRC_REMOTE_AWS_H
 

@@ -1,5 +1,6 @@
-/* Translates projects, extras and requirements for the solver, and decides what it tries next. An
- * extra is a package of its own with one version, "on". */
+/* Translates projects, extras and requirements for the solver, and decides what it tries next.
+ *
+ * An extra is a package of its own with one version, "on". */
 #include "parts.h"
 
 #define DEFAULT_EFFORT 100000

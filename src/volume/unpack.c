@@ -1,6 +1,8 @@
-/* Builds a bundle from volumes that may arrive one at a time. Until the last arrives, everything is
- * in DIR/.unpack-SET: `head` is the index, `files/` has the growing files, and `N.done` marks a
- * volume as unpacked. A volume that arrives before the first one is copied there to wait. */
+/* Builds a bundle from volumes that may arrive one at a time.
+ *
+ * Until the last arrives, everything is in DIR/.unpack-SET: `head` is the index, `files/` has the
+ * growing files, and `N.done` marks a volume as unpacked. A volume that arrives before the first
+ * one is copied there to wait. */
 #include "set.h"
 
 #define STATE_PREFIX ".unpack-"
