@@ -1,4 +1,4 @@
-/* Everything in src/base: what the rest of the library is written with. */
+/* Includes every header of src/base, the utilities that the rest of the library is built on. */
 #ifndef DLENV_BASE_H
 #define DLENV_BASE_H
 

@@ -1,7 +1,7 @@
-/* What a 64-bit ELF or PE file asks of the loader, read from its headers on any system.
+/* What a 64-bit ELF or PE file needs from the loader, read from its headers on any system.
  *
- * Nothing here fails: a file of another format, or a malformed one, needs nothing. The arena owns
- * the result. */
+ * Nothing here fails: a malformed file, or one of another format, is reported as needing nothing.
+ * The arena owns the result. */
 #ifndef DLENV_BINARY_H
 #define DLENV_BINARY_H
 
@@ -17,14 +17,14 @@ typedef struct {
 
     /* ELF only. */
     const char *soname;      /* or NULL */
-    dl_strs versions;        /* of the symbols that it needs, such as "GLIBC_2.28" */
+    dl_strs versions;        /* the symbol versions that it needs, such as "GLIBC_2.28" */
     dl_strs rpath, runpath;  /* with $ORIGIN expanded; a RUNPATH leaves `rpath` empty */
     const char *compat_note; /* the JSON in which a libcuda lists the drivers that it accepts */
 } dl_binary;
 
 /* Reads a few kilobytes of the file, whatever its size. */
 dl_binary dl_binary_read(dl_arena *arena, const char *path);
-/* The same for a file in memory. `origin` is the folder that $ORIGIN stands for. */
+/* As dl_binary_read, for a file in memory. `origin` is the folder that $ORIGIN stands for. */
 dl_binary dl_binary_parse(dl_arena *arena, const void *bytes, size_t size, const char *origin);
 
 #endif

@@ -9,18 +9,18 @@
 
 /* "linux-64", "linux-aarch64" or "win-64". */
 const char *dl_conda_subdir(dl_os os, const char *arch) DL_NONNULL;
-/* Whether it names any platform's folder of a channel, as "osx-arm64" and "noarch" do. */
+/* Whether `name` is a channel's folder for some platform, such as "osx-arm64" or "noarch". */
 bool dl_conda_is_subdir(const char *name);
 
 /* Versions */
 
 int dl_conda_version_compare(const char *a, const char *b);
-/* As `prefix.*` asks: 1.8 begins 1.8.2 and 1.8rc1, but not 1.80. */
+/* Whether `version` matches `prefix.*`: 1.8 matches 1.8.2 and 1.8rc1, but not 1.80. */
 bool dl_conda_version_starts(const char *version, const char *prefix);
 
 /* Records */
 
-/* One package, as repodata describes it. What it does not say is NULL, 0 or empty. */
+/* One package, as repodata describes it. Absent fields are NULL, 0 or empty. */
 typedef struct {
     const char *file, *subdir;
     const char *name, *version, *build;
@@ -31,19 +31,21 @@ typedef struct {
     dl_strs depends, constrains; /* specs */
     const char *track_features;  /* each makes the package a worse choice */
     const char *noarch;          /* "python" or "generic" */
-    const char *site_packages;   /* of a Python that does not keep it in the usual place */
+    /* Set by conda's python package if its site-packages is in an unusual place. */
+    const char *site_packages;
 } dl_conda_record;
 typedef DL_VEC(dl_conda_record) dl_conda_records;
 
-/* Reads the keys of repodata or of info/index.json, and borrows their strings. Sets no `file`. */
+/* Reads a repodata entry or an info/index.json, and borrows its strings. Does not set `file`. */
 void dl_conda_record_read(dl_arena *arena, const cJSON *object, dl_conda_record *record);
-/* NULL where its names are safe on a disk and in a script, else the reason as static text. */
+/* Returns NULL if the record's names are safe in paths and scripts, else the reason as static
+ * text. */
 const char *dl_conda_record_fault(const dl_conda_record *record);
-/* Adds the keys of repodata. */
+/* Adds the record's fields to `object`, under repodata's keys. */
 void dl_conda_record_write(const dl_conda_record *record, cJSON *object);
-/* A copy that borrows nothing. */
+/* Returns a deep copy. */
 dl_conda_record dl_conda_record_copy(dl_arena *arena, const dl_conda_record *record);
-/* The repodata.json of those of the records that are in `subdir`. */
+/* Returns a repodata.json that lists the records that are in `subdir`. */
 const char *dl_conda_repodata_text(dl_arena *arena, const dl_conda_records *records,
                                    const char *subdir) DL_NONNULL;
 /* Whether the name ends in .conda or .tar.bz2. */
@@ -55,7 +57,7 @@ bool dl_conda_split_file(dl_arena *arena, const char *file, dl_conda_record *rec
 
 typedef struct dl_conda_range dl_conda_range;
 
-/* Every field but `text` and `name` may be NULL, and then admits anything. */
+/* Every field except `text` and `name` may be NULL, which matches anything. */
 typedef struct {
     const char *text;    /* as written, trimmed; a URL in it may hold a secret */
     const char *name;    /* in lower case */
@@ -79,7 +81,8 @@ bool dl_conda_spec_admits_build(const dl_conda_spec *spec, const char *build, ui
 
 /* Repodata, which is too large for a JSON tree */
 
-/* Neighbouring records of one package: `"FILE": {...}, "FILE": {...}` at that place in the text. */
+/* A run of consecutive records of one package, `"FILE": {...}, "FILE": {...}`, and its byte range
+ * in the repodata's text. */
 typedef struct {
     const char *name;
     uint64_t offset, size;
@@ -90,14 +93,15 @@ typedef struct {
     uint64_t info_offset, info_size; /* of the "info" object; 0 where there is none */
 } dl_conda_outline;
 
-/* Takes the text piece by piece, and keeps none of it. */
+/* Builds an outline from repodata that is fed in pieces, without keeping the text. */
 typedef struct dl_conda_scanner dl_conda_scanner;
 dl_conda_scanner *dl_conda_scanner_new(dl_arena *arena) DL_NONNULL;
 void dl_conda_scanner_feed(dl_conda_scanner *self, const char *bytes, size_t size);
-/* NULL where the text was one whole JSON object, or empty; else the reason as static text. */
+/* Returns NULL if the text was one whole JSON object, or empty; else the reason as static text. */
 const char *dl_conda_scanner_finish(dl_conda_scanner *self, dl_conda_outline *outline);
 
-/* Adds the records in the text of a run, but for those with a fault. False if it is not JSON. */
+/* Adds the records in a run's text, except any that dl_conda_record_fault rejects. Returns false if
+ * the text is not JSON. */
 bool dl_conda_run_parse(dl_arena *arena, const char *text, size_t size, const char *subdir,
                         dl_conda_records *records);
 
@@ -108,21 +112,21 @@ typedef struct {
     const char *placeholder; /* the prefix that it was built in, to be replaced; or NULL */
     bool is_binary;
     bool is_folder;
-    bool no_link; /* it is written to after the install */
+    bool no_link; /* must not be linked, since it is modified after the install */
 } dl_conda_path;
 typedef DL_VEC(dl_conda_path) dl_conda_paths;
 
-/* From info/paths.json. Errors are DL_EINTEGRITY. */
+/* Parses info/paths.json. Errors are DL_EINTEGRITY. */
 dl_status dl_conda_paths_parse(dl_arena *arena, const char *json, dl_conda_paths *paths,
                                dl_error *err);
-/* From info/files and info/has_prefix, which are all that old packages have. */
+/* Parses info/files and info/has_prefix, for old packages that have no paths.json. */
 dl_conda_paths dl_conda_paths_parse_old(dl_arena *arena, const char *files, const char *has_prefix);
 
-/* Appends the text with `prefix` for each `placeholder`. */
+/* Appends the text to `out`, with each `placeholder` replaced by `prefix`. */
 void dl_conda_replace_in_text(dl_buf *out, const char *bytes, size_t size, const char *placeholder,
                               const char *prefix);
-/* Replaces it within each C string, and pads that string's end with NULs, so that nothing after it
- * moves. `prefix` must not be the longer of the two. */
+/* Replaces `placeholder` with `prefix` in each C string, and pads the string's end with NULs so
+ * that no offset changes. `prefix` must not be longer than `placeholder`. */
 void dl_conda_replace_in_binary(char *bytes, size_t size, const char *placeholder,
                                 const char *prefix);
 

@@ -1,5 +1,5 @@
-/* The doctor: finds the broken link from GPU to framework, on any machine. It changes nothing.
- * What it says of each fault, and the errors that it recognises, are in catalog/doctor. */
+/* The doctor: finds the broken link in the chain from GPU to framework, on any machine. It changes
+ * nothing. Its text for each fault, and the errors that it recognises, are in catalog/doctor. */
 #ifndef DLENV_DOCTOR_H
 #define DLENV_DOCTOR_H
 
@@ -28,15 +28,15 @@ typedef struct {
 typedef struct {
     const char *id; /* "driver-too-old" */
     dl_link_id link;
-    bool is_fault;  /* else a note */
-    bool set_aside; /* it has no bearing on the error to explain */
+    bool is_fault;  /* false for a mere note */
+    bool set_aside; /* it is unrelated to the error being explained */
     const char *title;
     dl_strs evidence;
     const char *advice;
     dl_strs commands; /* for this system's shell */
 } dl_finding;
 
-/* The copy of a library that the loader takes. */
+/* The copy of a library that the loader picks. */
 typedef struct {
     const char *name;
     const char *user; /* "programs", or "python" for the environment's wheels */
@@ -49,10 +49,10 @@ typedef struct {
     dl_link links[DL_LINKS];
     DL_VEC(dl_finding) findings; /* in the order of the chain */
     DL_VEC(dl_loaded) libraries;
-    DL_VEC(dl_variable) variables; /* those that steer the loader and CUDA, and no others */
+    DL_VEC(dl_variable) variables; /* only variables that affect the loader and CUDA */
     const char *system;
-    dl_strs meanings;  /* of the errors that were recognised in the text to explain */
-    dl_strs ruled_out; /* the faults that cause those errors, but that this machine has not */
+    dl_strs meanings;  /* the meaning of each error recognised in the text to explain */
+    dl_strs ruled_out; /* faults that can cause those errors, but that this machine does not have */
 } dl_diagnosis;
 
 typedef struct {

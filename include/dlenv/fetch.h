@@ -1,5 +1,5 @@
-/* Getting bytes from sources: small documents into memory, and a lock's files into the store.
- * One thread uses a fetcher at a time. Requests move on during any call that takes it. */
+/* Getting bytes from sources: small documents into memory, and a lock's files into the store. One
+ * thread uses a fetcher at a time. Pending requests advance during any call that takes it. */
 #ifndef DLENV_FETCH_H
 #define DLENV_FETCH_H
 
@@ -12,13 +12,15 @@
 typedef struct {
     dl_mirror_options mirrors;
     dl_net_options net;
-    dl_strs tokens;        /* each HOST=TOKEN */
-    unsigned jobs;         /* connections that carry files at once */
-    uint64_t limit_rate;   /* bytes a second, over all files */
-    uint32_t timeout_ms;   /* how long a mirror may stall */
-    unsigned attempts;     /* failures in a row after which a mirror is given up */
-    bool impatient;        /* gets a file itself, and does not wait for another process that does */
-    bool forgets_absences; /* keeps no "not found" in the home, where others choose the names */
+    dl_strs tokens;      /* each HOST=TOKEN */
+    unsigned jobs;       /* connections that carry files at once */
+    uint64_t limit_rate; /* bytes a second, over all files */
+    uint32_t timeout_ms; /* how long a mirror may stall */
+    unsigned attempts;   /* consecutive failures after which to give up on a mirror */
+    /* Download a file itself, rather than wait for another process that is fetching it. */
+    bool impatient;
+    /* Cache no "not found" replies: for a server, whose clients choose the names. */
+    bool forgets_absences;
 } dl_fetch_options;
 
 typedef struct dl_fetcher dl_fetcher;
@@ -39,23 +41,24 @@ dl_mirrors *dl_fetcher_mirrors(const dl_fetcher *fetcher) DL_NONNULL;
 typedef struct {
     const char *source; /* a source's name, DL_SOURCE_URL or DL_SOURCE_LOCAL */
     const char *path;   /* as in dl_artifact; a page's ends in "/", and the source's root is "" */
-    const char *tail;   /* follows the URL as it is, already encoded, as a query does; or NULL */
+    const char *tail;   /* already encoded text, such as a query, to append to the URL; or NULL */
     const char *accept; /* or NULL */
     /* With a length, a byte range: from `offset`, or with `suffix` the last `length` bytes. */
     uint64_t offset, length;
     bool suffix;
     bool head;        /* asks only for `total`, which is 0 if the mirror does not say */
-    bool wants_login; /* where some mirrors have credentials, only those are asked */
+    bool wants_login; /* if some mirrors have credentials, ask only those */
     bool unkept;      /* the reply is not kept in the home */
-    uint64_t limit;   /* the largest body to take; 0 for 32 MiB, or 1 MiB more than a range */
-    /* Optional: the digest of the whole file at `path`. The store answers if it has that blob, a
-     * whole body with another digest counts as the mirror's failure, and what was read before is
-     * not asked for again. */
+    /* The largest body to accept; 0 for 32 MiB, or for a range its length + 1 MiB. */
+    uint64_t limit;
+    /* Optional: the digest of the whole file at `path`. If set, the store answers when it has that
+     * blob, a whole body with another digest counts as the mirror's failure, and a cached reply is
+     * reused without asking again. */
     const char *sha256;
-    const char *git_oid; /* optional: a whole body with another name in git is a failure too */
-    /* Set for a page of links: says why a body is not such a page, or gives NULL. A mirror that
-     * sends such a body counts as having blocked the request. The home keeps no secret of a link.
-     */
+    const char *git_oid; /* optional: a whole body with another git object ID is a failure too */
+    /* Set for a page of links. Returns why a body is not such a page, or NULL if it is one. A
+     * mirror that sends a bad body counts as having blocked the request. Secrets are removed from
+     * the page's links before it is cached in the home. */
     const char *(*fault_of)(const char *body);
 } dl_get;
 
@@ -66,8 +69,8 @@ typedef enum {
 } dl_presence;
 
 typedef struct {
-    dl_presence presence; /* the rest is set only for DL_FOUND */
-    const char *body;     /* terminated; of a range, just that range (less at the file's end) */
+    dl_presence presence; /* the other fields are set only for DL_FOUND */
+    const char *body; /* NUL-terminated; for a range, just that range (shorter at the file's end) */
     size_t size;
     uint64_t offset, total;    /* where the body starts in the whole file, and that file's size */
     const char *content_type;  /* lower case, without parameters; "" if none */
@@ -87,31 +90,35 @@ dl_request *dl_fetch_submit(dl_arena *arena, dl_fetcher *fetcher, const dl_get *
 bool dl_fetch_done(const dl_request *request);
 /* Returns when any pending request has ended, at once if none is pending. Fails only on Ctrl-C. */
 dl_status dl_fetch_wait_any(dl_fetcher *fetcher, dl_error *err);
-/* May be repeated. A failure (mostly DL_ENETWORK) lists each mirror with what it said. */
+/* Waits for the reply; may be called again. A failure (mostly DL_ENETWORK) lists each mirror with
+ * its answer. */
 dl_status dl_fetch_wait(dl_request *request, dl_reply *reply, dl_error *err);
 /* Submits and waits. */
 dl_status dl_fetch_get(dl_arena *arena, dl_fetcher *fetcher, const dl_get *get, dl_reply *reply,
                        dl_error *err);
 
-/* The place of a link on `page`: the same whichever mirror served that. `href` has its entities
- * decoded; its fragment is ignored. `base` is the page's <base href>, or NULL. Of `page` it reads
- * only `url`, `source`, `path` and `mirror`. A link to a host that no source covers has the source
- * "url": prefer the same file from a named source. False for a link that must not be followed. */
+/* Converts a link on `page` to a place, which is the same whichever mirror served the page. `href`
+ * has its entities decoded; its fragment is ignored. `base` is the page's <base href>, or NULL.
+ * Only the `url`, `source`, `path` and `mirror` of `page` are read. A link to a host that no source
+ * covers gets the source "url": prefer the same file from a named source. Returns false for a link
+ * that must not be followed. */
 bool dl_fetch_link(dl_arena *arena, dl_fetcher *fetcher, const dl_reply *page, const char *base,
                    const char *href, dl_place *place);
-/* The page in a path with DL_PAGE_MARK, else NULL. */
+/* Returns the part of `path` after DL_PAGE_MARK, which names a page, or NULL if there is no
+ * mark. */
 const char *dl_place_page(const char *path);
-/* Whether the source in its label has a file of its size at that path. Waits for the answer. */
+/* Whether the source in the item's label has a file of the item's size at the label's path. Blocks
+ * until the source answers. */
 bool dl_fetch_source_has(dl_fetcher *fetcher, const dl_item *item);
-/* Whether two paths of the source "url" differ at most in their variables' checks, and the user has
- * allowed those variables for that host. Either path then works. */
+/* Whether two paths of the source "url" differ at most in the CHECK of each "${NAME:CHECK}", and
+ * the user has allowed those variables for that host. Either path then works. */
 bool dl_fetch_is_consented_twin(const char *earlier, const char *path);
-/* Reads the link behind such a path from its page, for the requests that follow. Does nothing for
- * any other path. */
+/* If the artifact's path has DL_PAGE_MARK, reads a fresh signed link from that page for later
+ * requests to use. Otherwise does nothing. */
 void dl_fetch_renew_link(dl_fetcher *fetcher, dl_artifact artifact);
-/* The place of a URL or local path that the user gave (--index-url, --find-links, "name @ URL"):
- * below a source if it is on a known mirror, else of the source "url". Its credentials are kept
- * for this run, and left out of the path, as is the value of a ${VARIABLE}. */
+/* Converts a URL or local path from the user (--index-url, --find-links, "name @ URL") to a place:
+ * in a named source if it is on a known mirror, else in the source "url". Its credentials are kept
+ * for this run only. The place's path holds neither them nor the value of a ${VARIABLE}. */
 dl_status dl_fetch_locate(dl_arena *arena, dl_fetcher *fetcher, const char *url, dl_place *place,
                           dl_error *err);
 
@@ -119,13 +126,13 @@ dl_status dl_fetch_locate(dl_arena *arena, dl_fetcher *fetcher, const char *url,
 
 typedef struct {
     uint64_t files, bytes; /* what was added to the store */
-    uint64_t present;      /* files that it had already */
+    uint64_t present;      /* files that the store already had */
     uint64_t received;     /* bytes that came from mirrors */
 } dl_fetch_totals;
 
-/* Follows downloads as they arrive, from any thread. `path` is the partial file, `total` its size
- * (0 while unknown), and `ready` the leading bytes that have been hashed, though not yet judged.
- * Before any of those is replaced, `ready` goes back to 0. */
+/* Observes downloads as they arrive; it may be called from any thread. `path` is the partial file,
+ * `total` its size (0 while unknown), and `ready` the number of leading bytes that have been hashed
+ * but not yet verified. Before any of those bytes is overwritten, `ready` goes back to 0. */
 typedef struct {
     void (*arrived)(void *user, const char *path, uint64_t total, uint64_t ready);
     void *user;
@@ -133,22 +140,23 @@ typedef struct {
 
 void dl_fetcher_watch(dl_fetcher *fetcher, const dl_fetch_watcher *watcher);
 
-/* Puts the artifacts in the store, after checking that the disk has room; dl_store_find then has
+/* Puts the artifacts in the store, after checking that the disk has room; dl_store_find then finds
  * each. One that fails does not stop the others. `totals` may be NULL. */
 dl_status dl_fetch_artifacts(dl_fetcher *fetcher, const dl_artifacts *artifacts,
                              dl_fetch_totals *totals, dl_error *err);
-/* The same for one, which needs only `source`, `path` and `file`. If it has no digest, it gets that
- * of the bytes received, and DL_DIGEST_FIRST_DOWNLOAD. It gets its size. `blob` may be NULL. */
+/* Fetches one artifact, which needs only `source`, `path` and `file`, and sets its size. If it has
+ * no digest, it gets the digest of the bytes received, with origin DL_DIGEST_FIRST_DOWNLOAD. `blob`
+ * may be NULL. */
 dl_status dl_fetch_artifact(dl_arena *arena, dl_fetcher *fetcher, dl_artifact *artifact,
                             dl_blob *blob, dl_error *err);
-/* Fills sizes[i] for each artifact: from the lock, the store or a mirror's word; else 0. */
+/* Fills sizes[i] for each artifact from the lock, the store or a mirror's reply; 0 if unknown. */
 dl_status dl_fetch_sizes(dl_fetcher *fetcher, const dl_artifacts *artifacts, uint64_t *sizes,
                          dl_error *err);
-/* Has `cache gc` spare the lock's files for as long as a file is at `path`. */
+/* Protects the lock's files from `cache gc` for as long as a file exists at `path`. */
 dl_status dl_fetch_keep(dl_store *store, const dl_lock *lock, const char *path, dl_error *err);
 
-/* The hosts that fetching these may contact, sorted. Asks an index of the user's where it keeps
- * its files, if the home does not know. */
+/* Lists, sorted, the hosts that fetching these artifacts may contact. May ask one of the user's own
+ * indexes where it keeps its files, if the home has no record of that. */
 dl_status dl_fetch_hosts(dl_arena *arena, dl_fetcher *fetcher, const dl_artifacts *artifacts,
                          dl_strs *hosts, dl_error *err);
 

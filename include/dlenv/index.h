@@ -1,7 +1,7 @@
 /* Package indexes: which files a project has, and what a wheel's METADATA says.
  *
- * Asking starts the work and returns at once. The work moves on during dl_index_wait. Answers are
- * remembered, and belong to the index's arena. One thread uses an index. */
+ * Asking for a page or for metadata starts the work and returns at once. The work advances during
+ * dl_index_wait. Answers are cached, and belong to the index's arena. One thread uses an index. */
 #ifndef DLENV_INDEX_H
 #define DLENV_INDEX_H
 
@@ -12,10 +12,10 @@ typedef struct dl_index dl_index;
 typedef struct dl_page dl_page;
 typedef struct dl_reading dl_reading;
 
-/* The context and the fetcher must outlive the arena's last use. */
+/* The context and the fetcher must stay valid for as long as the index's arena is in use. */
 dl_index *dl_index_open(dl_arena *arena, const dl_context *context, dl_fetcher *fetcher) DL_NONNULL;
 const dl_context *dl_index_context(const dl_index *index) DL_NONNULL;
-/* Returns once some page or reading has moved on. Fails only on Ctrl-C. */
+/* Returns once some page or reading has made progress. Fails only on Ctrl-C. */
 dl_status dl_index_wait(dl_index *index, dl_error *err);
 
 /* A simple index's root (its path is "" or ends in "/"), or a flat page of every project's files.
@@ -25,22 +25,23 @@ typedef struct {
     bool flat;
 } dl_feed;
 
-/* From a source's name, "SOURCE:PATH", a URL or a local path. */
+/* Makes a feed from a source's name, "SOURCE:PATH", a URL or a local path. */
 dl_status dl_index_feed(dl_index *index, const char *where, bool flat, dl_feed *feed,
                         dl_error *err);
 
-/* Of a URL, or of a source's first mirror. */
+/* Classifies the index at a place: by its URL, or by its source's first mirror that serves
+ * pages. */
 dl_index_kind dl_index_kind_of(dl_index *index, const dl_place *place);
-/* Its URL, at a source's first mirror; or NULL. It may hold a secret. */
+/* Returns the place's URL (for a source, on its first mirror), or NULL. It may hold a secret. */
 const char *dl_index_address(dl_index *index, const dl_place *place);
 /* As dl_mirrors_configured. */
 dl_status dl_index_configured(dl_index *index, dl_strs *sources, dl_strs *find_links,
                               dl_error *err);
-/* Whether it is asked without a login and denies even its root page, which PEP 503 requires. Some
- * servers hide a private index in that way. Waits for the answer. */
+/* Whether the index is accessed without a login and reports its root page, which PEP 503 requires,
+ * as not found. Some servers hide a private index that way. Blocks until it answers. */
 bool dl_index_may_hide(dl_index *index, const dl_feed *feed);
 
-/* One file on an index. */
+/* One file on an index. It is "placed" once dl_index_place has set its source and path. */
 typedef struct {
     const char *file;
     dl_wheel_name wheel;
@@ -65,43 +66,45 @@ typedef struct {
 
 dl_page *dl_index_page(dl_index *index, const dl_feed *feed, const char *project) DL_NONNULL;
 bool dl_page_done(const dl_page *page);
-/* What a finished page has of a project. A missing project page is an empty one; a missing flat
- * page is an error. With a `python`, a wheel for another platform is left out unless it is needed
- * to show that its version exists. */
+/* Lists a project's files on a finished page. A missing project page counts as empty; a missing
+ * flat page is an error. With a `python`, a wheel for another platform is left out unless it is
+ * needed to show that its version exists. */
 dl_status dl_page_offer(dl_arena *arena, const dl_page *page, const char *project,
                         const dl_python *python, dl_offer *offer, dl_error *err);
-/* Waits for the page, then gives its wheels of a project, placed. */
+/* Waits for the page, then lists the project's wheels on it, already placed. */
 dl_status dl_page_wheels(dl_arena *arena, dl_page *page, const char *project,
                          dl_index_files *wheels, dl_error *err);
-/* The same, with its source archives after them. */
+/* As dl_page_wheels, followed by the project's source archives. */
 dl_status dl_page_files(dl_arena *arena, dl_page *page, const char *project, dl_index_files *files,
                         dl_error *err);
 /* Sets `source`, `path` and `local`. False for a link that must not be followed. */
 bool dl_index_place(dl_index *index, dl_index_file *listing);
-/* The digest that the page gives, or that of a file on this machine; else NULL. */
+/* Returns the digest stated on the page, or the digest of a local file; else NULL. */
 const char *dl_index_digest(dl_index *index, dl_index_file *listing);
 /* Puts a placed file in the store, by download or from this machine. */
 dl_status dl_index_obtain(dl_index *index, const dl_index_file *listing, dl_blob *blob,
                           dl_error *err);
-/* The placed listing of a wheel's URL or local path. */
+/* Makes a placed listing from a wheel's URL or local path. */
 dl_status dl_index_direct(dl_index *index, const char *where, dl_index_file *listing,
                           dl_error *err);
 
 typedef struct {
     dl_metadata metadata;
-    const char *text;  /* the whole of METADATA */
-    const char *fault; /* why there is no metadata, to follow the wheel's name; or NULL */
-    bool missing;      /* no mirror has the wheel itself */
-    uint64_t size;     /* 0 where unknown */
+    const char *text; /* the whole of METADATA */
+    /* Why there is no metadata, as a phrase to follow the wheel's name; or NULL. */
+    const char *fault;
+    bool missing;  /* no mirror has the wheel itself */
+    uint64_t size; /* 0 where unknown */
 } dl_wheel_facts;
 
-/* Reads a placed wheel's METADATA from the cache, PATH.metadata or ranges of the wheel. */
+/* Starts reading a placed wheel's METADATA from the cache, PATH.metadata or ranges of the wheel. */
 dl_reading *dl_index_read(dl_index *index, const dl_index_file *listing) DL_NONNULL;
-/* Whether it has gone as far as it can without downloading the whole wheel. */
+/* Whether the reading has gone as far as it can without downloading the whole wheel. */
 bool dl_reading_done(const dl_reading *reading);
-/* NULL unless it has the metadata already. */
+/* Returns the metadata if it has been read already, else NULL. */
 const dl_metadata *dl_reading_peek(const dl_reading *reading);
-/* Of a reading that is done. Downloads the wheel into the store if nothing less will do. */
+/* Returns the results of a reading that is done. Downloads the whole wheel into the store if there
+ * is no other way to read its metadata. */
 dl_status dl_reading_facts(dl_reading *reading, dl_wheel_facts *facts, dl_error *err);
 /* Puts the whole wheel in the store. The blob has its digest and size. */
 dl_status dl_reading_obtain(dl_reading *reading, dl_blob *blob, dl_error *err);

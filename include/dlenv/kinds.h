@@ -30,7 +30,7 @@ typedef enum {
     DL_KINDS
 } dl_kind;
 
-/* A text file that a bundle holds for a kind's sake. */
+/* An extra text file that a kind adds to a bundle. */
 typedef struct {
     const char *path, *text;
 } dl_kind_document;
@@ -45,34 +45,35 @@ typedef struct {
     bool is_set;
     const char *purl_type; /* of its package URL */
     const char *sbom_type; /* of its CycloneDX component */
-    /* Where the kind is asked for as a whole, and not by requirements: what to call it, and the
-     * option whose value "none" declines it. Else both are NULL. */
+    /* For a kind that is requested as a whole, not through requirements: its name in messages, and
+     * the option whose value "none" declines it. Otherwise both are NULL. */
     const char *title, *option;
     /* Adds what the lock has of this kind to the one-line summary of a stack. May be NULL. */
     void (*summarize)(dl_arena *arena, const dl_lock *lock, dl_strs *parts);
     /* How to install the artifact without dlenv. Equal steps are printed once. NULL where another
      * kind's step covers it. */
     const char *(*manual_step)(dl_arena *arena, const dl_lock *lock, const dl_artifact *artifact);
-    /* Adds what makes its folder of a bundle useful to other tools. May be NULL. */
+    /* Adds the files that let other tools use the kind's folder in a bundle. May be NULL. */
     void (*document)(dl_arena *arena, const dl_lock *lock, dl_kind_documents *documents);
-    /* Refuses what no artifact of the kind may be, as DL_EUSAGE. May be NULL. */
+    /* Validates an artifact of this kind; errors are DL_EUSAGE. May be NULL. */
     dl_status (*check)(const dl_artifact *artifact, dl_error *err);
-    /* Whether installing the artifact accepts a licence. NULL where none does. */
+    /* Whether installing the artifact accepts a licence. NULL if that is never so for the kind. */
     bool (*asks_licence)(const dl_artifact *artifact);
-    /* The characters that its installer refuses in its folder's path. NULL where there are none. */
+    /* Returns the characters that the artifact's installer refuses in its destination path. The
+     * pointer is NULL for a kind that refuses none. */
     const char *(*refused_in_path)(const dl_artifact *artifact, dl_os os);
     const dl_chooser *chooser;
-    const dl_placer *placer; /* NULL where another row's places this kind too */
+    const dl_placer *placer; /* NULL if another kind's placer also handles this kind */
 } dl_kind_row;
 
 /* Indexed by dl_kind. */
 extern const dl_kind_row dl_kinds[DL_KINDS];
 
 const char *dl_kind_name(dl_kind kind) DL_NONNULL;
-/* Takes any letter case, and NULL. An unknown name is DL_EUSAGE. */
+/* Accepts any letter case, and NULL. An unknown name is DL_EUSAGE. */
 dl_status dl_kind_parse(const char *name, dl_kind *kind, dl_error *err);
 
-/* "Installers/FILE" or "Wheels/FILE". */
+/* Returns the artifact's path in a bundle, such as "Installers/FILE" or "Wheels/FILE". */
 const char *dl_bundle_path(dl_arena *arena, const dl_artifact *artifact) DL_NONNULL;
 
 /* Accessors. What they return points into the lock, and is NULL where it has no such artifact. */
@@ -80,9 +81,9 @@ const char *dl_bundle_path(dl_arena *arena, const dl_artifact *artifact) DL_NONN
 bool dl_is_cudnn(const dl_artifact *artifact);
 const dl_artifact *dl_lock_cudnn(const dl_lock *lock);
 
-/* One of NVIDIA's other products, such as cuDSS. */
+/* Whether it is one of NVIDIA's other products, such as cuDSS. */
 bool dl_is_product(const dl_artifact *artifact);
-/* The one that a library is named after: libcusparse_lt for "libcusparseLt.so.0". */
+/* Returns the product that a library is named after: libcusparse_lt for "libcusparseLt.so.0". */
 const dl_artifact *dl_lock_product_with(const dl_lock *lock, const char *library);
 
 /* The folder of a prefix that holds the forward-compatibility libraries. */
@@ -92,21 +93,21 @@ const dl_artifact *dl_lock_compat(const dl_lock *lock);
 /* Whether the text is like "535". */
 bool dl_is_driver_branch(const char *text);
 
-/* The file of a bundle that has root's commands for its driver. */
+/* The file in a bundle with the commands for root to install its driver. */
 #define DL_DRIVER_STEPS "DRIVER.txt"
 /* The driver that is carried for root to install. */
 const dl_artifact *dl_lock_driver(const dl_lock *lock);
-/* The driver that the stack gets on a machine that has `driver` (may be NULL): that of its
- * forward-compatibility libraries, its carried one, or the machine's own. */
+/* Returns the driver version that the stack will use on a machine that has `driver` (may be NULL):
+ * that of the lock's forward-compatibility libraries, of its carried driver, or `driver` itself. */
 const char *dl_lock_driver_over(const dl_lock *lock, const char *driver);
-/* What a refusal for the driver's age may offer. */
+/* Hints for an error that says that the driver is too old. */
 #define DL_OFFER_COMPAT "--cuda-compat runs it on this driver, with no root"
 #define DL_OFFER_DRIVER "--with-driver carries a newer driver, for root to install"
 
 /* The folder of a prefix that holds the DLLs that Windows may lack. */
 #define DL_RUNTIME_FOLDER "runtime"
 bool dl_is_runtime(const dl_artifact *artifact);
-/* By its package's name; for NULL, the first. */
+/* Finds a runtime by its package's name; for NULL, the first runtime. */
 const dl_artifact *dl_lock_runtime(const dl_lock *lock, const char *name);
 
 bool dl_is_python(const dl_artifact *artifact);
@@ -116,50 +117,54 @@ const dl_artifact *dl_lock_python(const dl_lock *lock);
 /* The folder of a prefix that holds its conda packages. */
 #define DL_CONDA_FOLDER "conda"
 bool dl_is_conda(const dl_artifact *artifact);
-/* By its name; for NULL, the first conda package. */
+/* Finds a conda package by name; for NULL, the first conda package. */
 const dl_artifact *dl_lock_conda(const dl_lock *lock, const char *name);
-/* The conda package that stands for a project of PyPI's, by that project's normalised name. */
+/* Finds the conda package that provides a PyPI project, by that project's normalised name. */
 const dl_artifact *dl_lock_conda_project(const dl_lock *lock, const char *project);
 /* The specs of the conda packages that were asked for. */
 dl_strs dl_lock_conda_specs(dl_arena *arena, const dl_lock *lock);
-/* Whether it is a conda environment, which takes the wheels too. Else any conda packages are only a
- * Python to make venv/ from. */
+/* Whether the stack is a conda environment, into which the wheels are installed too. If not, any
+ * conda packages only supply the Python that venv/ is made from. */
 bool dl_lock_is_conda_environment(const dl_lock *lock);
 bool dl_lock_conda_has_nvcc(const dl_lock *lock);
-/* Whether its conda packages compile for Linux. `compiler` is as in dl_source_install. */
+/* Whether the target is Linux and the conda packages include `compiler`, which is as in
+ * dl_source_install. */
 bool dl_lock_conda_has_compiler(const dl_lock *lock, const char *compiler);
 /* The conda packages, each after those that it depends on. */
 typedef DL_VEC(const dl_artifact *) dl_conda_order;
 dl_conda_order dl_lock_conda_order(dl_arena *arena, const dl_lock *lock);
-/* Below the conda folder; NULL where the packages hold no Python. */
+/* Returns site-packages, below the conda folder; NULL if the conda packages include no Python. */
 const char *dl_lock_conda_site(dl_arena *arena, const dl_lock *lock);
-/* Where a package's member goes, below the conda folder. `site` is as above. */
+/* Returns where a package's member goes, below the conda folder. `site` is from
+ * dl_lock_conda_site. */
 const char *dl_conda_destination(dl_arena *arena, const dl_artifact *package, dl_os os,
                                  const char *site, const char *member) DL_NONNULL;
-/* The script that a package may have for after its install, below the conda folder. */
+/* Returns the path, below the conda folder, of the package's post-link script, which may not
+ * exist. */
 const char *dl_conda_link_script(dl_arena *arena, const dl_artifact *package, dl_os os) DL_NONNULL;
 
 bool dl_is_wheel(const dl_artifact *artifact);
-/* By its normalised name; for NULL, the first wheel. */
+/* Finds a wheel by its normalised name; for NULL, the first wheel. */
 const dl_artifact *dl_lock_wheel(const dl_lock *lock, const char *name);
-/* Whether the wheel at `path` has a local label in its name that its METADATA lacks. pip takes such
- * a file by its path, but not by its version. */
+/* Whether the wheel at `path` has a local label in its name that its METADATA lacks. pip installs
+ * such a file by its path, but not by its version. */
 bool dl_wheel_misstates_version(const dl_artifact *wheel, const char *path);
 
-/* The first that brings CUDA libraries, which keeps a toolkit's off the library path. */
+/* Returns the first wheel that brings its own CUDA libraries. If there is one, the toolkit's
+ * libraries are kept off the library path. */
 const dl_artifact *dl_lock_wheel_with_cuda(const dl_lock *lock);
 
-/* The installed wheels, in the order in which they take the paths that they share. */
+/* The installed wheels in placement order: where two have the same path, the earlier one wins. */
 typedef DL_VEC(const dl_artifact *) dl_wheel_order;
 dl_wheel_order dl_lock_wheel_order(dl_arena *arena, const dl_lock *lock);
 
-/* The environment that takes the wheels: venv/, or a conda environment. Its folders are below the
- * prefix. */
+/* The environment that the wheels are installed into: venv/, or a conda environment. Its folders
+ * are below the prefix. */
 typedef struct {
     const char *root, *site, *scripts, *headers;
     const char *python; /* "3.11" */
 } dl_venv_layout;
-/* As CPython lays it out on the lock's target. */
+/* Returns the layout that CPython uses on the lock's target. */
 dl_venv_layout dl_venv_layout_of(dl_arena *arena, const dl_lock *lock, const char *python);
 /* Where a wheel's member goes, below the prefix. NULL if it is in an unknown part of NAME.data. */
 const char *dl_wheel_destination(dl_arena *arena, const dl_venv_layout *layout, const char *project,
@@ -171,9 +176,10 @@ const char *dl_lock_wheels_toolkit(dl_arena *arena, const dl_lock *lock);
 bool dl_is_source(const dl_artifact *artifact);
 /* Whether it is a source whose wheel `install` builds. */
 bool dl_is_built_at_install(const dl_artifact *artifact);
-/* That, or a wheel that builds it. A prefix keeps neither, and a new torch needs both again. */
+/* Whether it is a source built at install, or a wheel needed to build one. A prefix keeps neither,
+ * and both are needed again when torch changes. */
 bool dl_is_build_input(const dl_artifact *artifact);
-/* What becomes a package in venv/: a wheel, or such a source. */
+/* Whether it becomes a package in venv/: a wheel, or a source built at install. */
 bool dl_is_package(const dl_artifact *artifact);
 const dl_artifact *dl_lock_package(const dl_lock *lock, const char *name);
 
@@ -203,32 +209,33 @@ dl_file_sets dl_lock_file_sets(dl_arena *arena, const dl_lock *lock);
 /* The first file of the set of that name. */
 const dl_artifact *dl_lock_set_file(const dl_lock *lock, const char *name);
 bool dl_lock_has_only_sets(const dl_lock *lock);
-/* The names of those that it was asked for. */
+/* Returns the names of the sets in the lock's request. */
 dl_strs dl_lock_asked_sets(dl_arena *arena, const dl_lock *lock);
 /* A file's path in its set. */
 const char *dl_set_path(const dl_artifact *file) DL_NONNULL;
 /* The set's folder, below the prefix. */
 const char *dl_set_folder(dl_arena *arena, const dl_file_set *set) DL_NONNULL;
-/* A repository's commit. Where its hub names none, the dl_snapshot_name of its files. */
+/* Returns the repository's commit or, if its hub reports none, the dl_snapshot_name of its
+ * files. */
 const char *dl_set_snapshot(dl_arena *arena, const dl_file_set *set) DL_NONNULL;
-/* A name of the shape of a commit, for files that are listed as sha256sum lists them. */
+/* Derives a commit-like name from `sums`, a list of files in the format of sha256sum. */
 const char *dl_snapshot_name(dl_arena *arena, const char *sums) DL_NONNULL;
 
-/* "ORG/NAME", or "NAME". Takes NULL. */
+/* Whether the name is "ORG/NAME" or "NAME". Accepts NULL. */
 bool dl_is_repository_name(const char *name);
 bool dl_is_revision_name(const char *name);
 bool dl_is_data_name(const char *name);
 /* Why a set cannot have that path, as for dl_relative_path_fault; or NULL. */
 const char *dl_set_path_fault(const char *path);
-/* Adds the path to `taken`, which borrows it. Gives an earlier file or folder that it clashes with
- * where letter case does not count, or NULL. */
+/* Adds the path to `taken`, which borrows it. Returns an earlier file or folder that it would clash
+ * with on a case-insensitive disk, or NULL. */
 const char *dl_set_clash(dl_arena *arena, dl_map *taken, const char *path);
 
 /* The folder of a bundle that is the OCI layout of its base image. */
 #define DL_BASE_FOLDER "Base"
-/* Whether it is a blob of that image. */
+/* Whether it is a blob of the base image. */
 bool dl_is_base(const dl_artifact *artifact);
-/* The image's manifest. */
+/* The base image's manifest. */
 const dl_artifact *dl_lock_base(const dl_lock *lock);
 
 #endif

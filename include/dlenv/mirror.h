@@ -1,11 +1,11 @@
 /* Sources, and the mirrors that serve them: from catalog/mirrors, config.json and the command line.
- * One thread uses a dl_mirrors at a time, and its arena owns all that it gives out. */
+ * One thread uses a dl_mirrors at a time, and its arena owns everything that it returns. */
 #ifndef DLENV_MIRROR_H
 #define DLENV_MIRROR_H
 
 #include "dlenv/net.h"
 
-/* The built-in sources that the code names. */
+/* The built-in sources that the code refers to, each with example paths. */
 #define DL_SOURCE_NVIDIA "nvidia"   /* "cuda/redist/redistrib_12.4.0.json" */
 #define DL_SOURCE_PYTORCH "pytorch" /* "cu124/torch/", "cu124/torch-2.5.1+cu124-....whl" */
 #define DL_SOURCE_PYPI "pypi"       /* "numpy/", "../packages/ab/cd/.../numpy-....whl" */
@@ -17,7 +17,7 @@
 #define DL_SOURCE_HUGGINGFACE "huggingface"
 #define DL_SOURCE_MODELSCOPE "modelscope"
 
-/* The next steps where Hugging Face wants a token. */
+/* The hints for errors in which Hugging Face requires a token. */
 #define DL_TOKEN_HINT                                                                              \
     "set HF_TOKEN, which goes only to HF_ENDPOINT or else huggingface.co; a mirror takes --token " \
     "HOST=TOKEN"
@@ -30,23 +30,24 @@ typedef struct {
 } dl_mirror_score;
 
 typedef struct {
-    dl_url url;           /* ends in "/", unless it is a single page */
-    const char *from;     /* "catalog", "pip", "uv", "config", "command line", "server" or "lock" */
-    bool served;          /* by a dlenv server, or a folder that `push` or `export` wrote */
-    bool publisher;       /* its digests are the publisher's own */
-    bool hides_absence;   /* it answers 403 for what it lacks */
-    bool names_only;      /* it keeps files under their bare names */
-    bool files_only;      /* it is public, and the source's pages are a private index's */
-    unsigned connections; /* the most to its host at once; 0 for the default */
-    /* Where its own pages say that "../packages/" is, if that is somewhere else; or NULL. */
+    dl_url url;         /* ends in "/", unless it is a single page */
+    const char *from;   /* "catalog", "pip", "uv", "config", "command line", "server" or "lock" */
+    bool served;        /* it is a dlenv server, or a folder that `push` or `export` wrote */
+    bool publisher;     /* its digests are the publisher's own */
+    bool hides_absence; /* it answers 403 for a missing file */
+    bool names_only;    /* it keeps files under their bare names */
+    /* A public mirror of a source whose pages come from a private index: asked only for files. */
+    bool files_only;
+    unsigned connections; /* the most connections to its host at once; 0 for the default */
+    /* The URL that its pages use for "../packages/", if that is not beside the index; or NULL. */
     const char *file_base;
-    dl_route route;           /* pip's own settings, for its index */
+    dl_route route;           /* pip's own connection settings, if this is pip's index */
     const char *redirects_to; /* the origin that it is known to send downloads to, or NULL */
-    bool queries_files;       /* it is asked for a file in ModelScope's way */
-    /* The token that the user has set for this hub, and the cookie that takes it too; or NULL. */
+    bool queries_files;       /* its file URLs use ModelScope's query form */
+    /* The user's token for this hub, and the name of a cookie that must carry it too; or NULL. */
     const char *token, *token_cookie;
-    bool files_seen;     /* it has been asked for a file, so where they are is known */
-    bool files_seen_now; /* in this run */
+    bool files_seen;     /* a file has been requested from it, so `redirects_to` is known */
+    bool files_seen_now; /* a file has been requested from it in this run */
     dl_mirror_score score;
 } dl_mirror;
 
@@ -55,17 +56,17 @@ typedef struct {
     const char *about;
     bool built_in;
     bool replaced;      /* by --source or a dlenv server */
-    bool served;        /* by a dlenv server */
+    bool served;        /* its mirrors are dlenv servers */
     bool flat_pages;    /* some mirrors list "cu124/" flat, and lack "cu124/torch/" */
-    bool hides_absence; /* a copy of it may answer 403 for what it lacks */
-    /* A link on its pages whose path starts so is its own, whatever the host; or NULL. */
+    bool hides_absence; /* any mirror of it may answer 403 for a missing file */
+    /* A link on its pages with this path prefix belongs to the source, on any host; or NULL. */
     const char *link_root;
-    dl_strs probes;              /* paths for `mirror test`: the first that is there serves */
+    dl_strs probes;              /* paths for `mirror test`, which uses the first that exists */
     DL_VEC(dl_mirror *) mirrors; /* in the order to try them */
 } dl_source;
 
 typedef struct {
-    /* --mirror: a profile, a folder, or servers' URLs with commas; NULL for config.json's. */
+    /* --mirror: a profile, a folder, or comma-separated server URLs; NULL to use config.json's. */
     const char *choice;
     dl_strs sources; /* --source: each NAME=URL */
 } dl_mirror_options;
@@ -83,23 +84,26 @@ dl_strs dl_mirrors_names(const dl_mirrors *mirrors);
 /* An unknown name is DL_EUSAGE. */
 dl_status dl_mirrors_source(dl_mirrors *mirrors, const char *name, const dl_source **source,
                             dl_error *err);
-/* Whether --source or a server stands in for it. */
+/* Whether --source or a dlenv server replaces the source's own mirrors. */
 bool dl_mirrors_is_replaced(const dl_mirrors *mirrors, const char *name);
-/* The further places that this machine's pip or uv looks in: its extra indexes, each as a source
- * that dl_mirrors_names leaves out, and its find-links. None where `pypi` is replaced. */
+/* Lists the other places that this machine's pip or uv is configured to search: its extra indexes,
+ * each as a source that dl_mirrors_names omits, and its find-links. Lists none if the source `pypi`
+ * is replaced. */
 dl_status dl_mirrors_configured(dl_mirrors *mirrors, dl_strs *sources, dl_strs *find_links,
                                 dl_error *err);
-/* Where a mirror serves a path, or NULL if the path is malformed. */
+/* Returns the URL at which a mirror serves a path, or NULL if the path is malformed. */
 const char *dl_mirror_url(dl_arena *arena, const dl_mirror *mirror, const char *path);
 
-/* Where the servers of --mirror keep files by digest. It has no mirrors under a profile. */
+/* Returns the source through which the servers of --mirror serve files by digest. It has no mirrors
+ * if --mirror is a profile. */
 const dl_source *dl_mirrors_blobs(dl_mirrors *mirrors) DL_NONNULL;
 /* The mirror that serves whole URLs of this origin, for the source "url". */
 dl_mirror *dl_mirrors_of_origin(dl_mirrors *mirrors, const char *origin);
 
-/* These are remembered in the home, where it can be written. */
+/* The dl_mirrors_learn_* functions also save what they learn in the home, if it is writable. */
 void dl_mirrors_learn_file_base(dl_mirrors *mirrors, dl_mirror *mirror, const char *file_base);
-/* `url` is where a request for one of its files ended. The first of a run counts. */
+/* `url` is the final URL of a request for one of the mirror's files. Only the first call of a run
+ * for each mirror has an effect. */
 void dl_mirrors_learn_redirect(dl_mirrors *mirrors, dl_mirror *mirror, const char *url);
 void dl_mirrors_learn_score(dl_mirrors *mirrors, dl_mirror *mirror, const dl_mirror_score *score);
 
@@ -107,7 +111,7 @@ void dl_mirrors_learn_score(dl_mirrors *mirrors, dl_mirror *mirror, const dl_mir
 dl_status dl_source_name(dl_arena *arena, const char *text, const char **name, dl_error *err);
 dl_status dl_mirror_base(dl_arena *arena, const char *text, dl_url *url, dl_error *err);
 
-/* The chosen profile's settings for "pip", "uv" or "conda", as the text of its file. */
+/* Returns the chosen profile's settings as a configuration file for "pip", "uv" or "conda". */
 dl_status dl_mirrors_tool_config(dl_arena *arena, dl_mirrors *mirrors, const char *tool,
                                  const char **text, dl_error *err);
 
@@ -126,7 +130,8 @@ typedef struct {
     const char *path;
 } dl_place;
 
-/* The place of a URL below any known mirror. False, with *place unchanged, for any other. */
+/* Converts a URL below any known mirror to a place. For any other URL, returns false and leaves
+ * *place unchanged. */
 bool dl_mirrors_recognise(dl_arena *arena, dl_mirrors *mirrors, const dl_url *url, dl_place *place);
 
 typedef struct {
@@ -135,7 +140,7 @@ typedef struct {
     const char *base;  /* that mirror's URL */
 } dl_page_origin;
 
-/* The place of a link on a page of a source. False for a link that must not be followed. */
+/* Converts a link on a source's page to a place. Returns false if it must not be followed. */
 bool dl_mirrors_place_link(dl_arena *arena, dl_mirrors *mirrors, const dl_page_origin *page,
                            const dl_url *link, dl_place *place);
 

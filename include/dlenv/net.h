@@ -1,31 +1,31 @@
 /* Many HTTP requests at once, on the caller's thread. file:// URLs answer as a web server would.
  *
- * TLS is always verified. Credentials belong to a host and go to no other, whatever redirects. */
+ * TLS is always verified. Credentials are sent only to their own host, even across redirects. */
 #ifndef DLENV_NET_H
 #define DLENV_NET_H
 
 #include "dlenv/net/url.h"
 
-/* Any may be NULL. The proxy variables, SSL_CERT_FILE, SSL_CERT_DIR and NETRC apply besides. */
+/* Any field may be NULL. The proxy variables, SSL_CERT_FILE, SSL_CERT_DIR and NETRC also apply. */
 typedef struct {
     const char *proxy;
     const char *ca_file;
     const char *client_cert, *client_key;
-    const char *sender; /* goes out as DL_SENDER_HEADER, so that a server knows its own requests */
+    const char *sender; /* sent as DL_SENDER_HEADER, so that a server can detect its own requests */
 } dl_net_options;
 
-/* How another program reaches a server. Any may be NULL. Each yields to the same field of
- * dl_net_options, and outranks the variables. */
+/* Connection settings taken from another program, such as pip. Any field may be NULL. Each
+ * overrides the environment variables, and is overridden by the same field of dl_net_options. */
 typedef struct {
     const char *proxy;
-    const char *ca_file;     /* or a folder */
-    const char *client_cert; /* with its key */
+    const char *ca_file;     /* a file or a folder */
+    const char *client_cert; /* the file also holds the key */
 } dl_route;
 
-/* Not Via, to which nginx answers without compression. */
+/* The standard Via header is not used, since nginx does not compress its replies to it. */
 #define DL_SENDER_HEADER "X-Dlenv-Server"
 
-/* The next step after a proxy's refusal. */
+/* The hint for an error in which a proxy refused the request. */
 #define DL_PROXY_HINT                                                                              \
     "if the proxy needs a login, give --proxy http://USER:PASSWORD@HOST:PORT; no_proxy names the " \
     "hosts to reach without it"
@@ -33,21 +33,22 @@ typedef struct {
 typedef struct dl_net dl_net;
 typedef struct dl_transfer dl_transfer;
 
-/* Opens no socket. The arena ends whatever is still running. */
+/* Opens no socket. Freeing the arena ends any transfer that is still running. */
 dl_status dl_net_open(dl_arena *arena, const dl_context *context, const dl_net_options *options,
                       dl_net **net, dl_error *err);
 /* Keeps the user and password of `url`, if it has any, for requests to its origin. */
 void dl_net_add_login(dl_net *net, const dl_url *url);
-/* A bearer token for requests to the origin of `url`. With `only_if_named`, it is sent only once
- * dl_net_add_named has had that origin. */
+/* Sets a bearer token for requests to the origin of `url`. With `only_if_named`, the token is
+ * withheld until dl_net_add_named is called for that origin. */
 void dl_net_add_token(dl_net *net, const dl_url *url, const char *token, bool only_if_named);
-/* "NAME=VALUE", for requests to the origin of `url`. */
+/* Adds a cookie, as "NAME=VALUE", for requests to the origin of `url`. */
 void dl_net_add_cookie(dl_net *net, const dl_url *url, const char *cookie);
-/* dl_net_add_login for a URL that the user gave, and no lock, page or redirect. */
+/* As dl_net_add_login, and also releases a token withheld for the origin. Call it only for a URL
+ * that the user typed or configured, never one from a lock, page or redirect. */
 void dl_net_add_named(dl_net *net, const dl_url *url);
-/* Whether its token is `only_if_named`, and the user has not named it. */
+/* Whether the URL's origin has an `only_if_named` token that is still withheld. */
 bool dl_net_withholds_token(const dl_net *net, const dl_url *url);
-/* Whether a request for it carries a password, a token or a client certificate. */
+/* Whether a request for the URL would carry a password, a token or a client certificate. */
 bool dl_net_has_login(const dl_net *net, const dl_url *url);
 
 /* The headers of the final reply. Valid only during the call that delivers them. */
@@ -55,15 +56,16 @@ typedef struct {
     int status;
     const char *url;          /* after redirects */
     const char *content_type; /* lower case, without parameters; "" if none */
-    const char *etag;         /* a strong one, or NULL */
-    const char *validator;    /* that, else a Last-Modified that is a minute old, else NULL */
+    const char *etag;         /* a strong ETag, or NULL */
+    const char *validator;    /* `etag`, else a Last-Modified at least a minute old, else NULL */
     bool has_length, has_total;
     uint64_t length;         /* of this body */
     uint64_t offset, total;  /* where the body starts in the whole file, and that file's size */
     const char *error_code;  /* a model hub's X-Error-Code, or NULL */
-    const char *next_query;  /* of its Link to the next page; NULL with no such link */
+    const char *next_query;  /* the query of the Link header's next-page URL, or NULL */
     uint64_t retry_after_ms; /* 0 if none */
-    const char *location, *range, *challenge; /* the last is WWW-Authenticate; each may be NULL */
+    /* `challenge` is WWW-Authenticate; each may be NULL. */
+    const char *location, *range, *challenge;
 } dl_head;
 
 typedef enum {
@@ -71,39 +73,42 @@ typedef enum {
     DL_END_STOPPED,     /* a callback returned false */
     DL_END_UNREACHABLE, /* no connection; worth another try */
     DL_END_CUT,         /* the connection broke */
-    DL_END_UNTRUSTED,   /* a certificate failed */
+    DL_END_UNTRUSTED,   /* a certificate failed verification */
     DL_END_BARRED,      /* the proxy would not open a tunnel */
     DL_END_REFUSED,     /* trying again cannot help: a redirect loop, --offline */
 } dl_end;
 
 typedef struct {
     const char *url;
-    const char *label;  /* what is logged in place of a URL that has a secret; or NULL */
+    const char *label;  /* logged instead of a URL that contains a secret; or NULL */
     const char *accept; /* or NULL */
     const char *range;  /* "0-99", "100-" or "-100"; or NULL */
     bool head_only;
     bool compressed;    /* lets the server compress; the length is then unknown */
     bool large;         /* gets a connection and a large buffer of its own */
-    dl_strs headers;    /* each "Name: value"; they follow no redirect to another host */
-    const char *method; /* other than GET and HEAD; a redirect is then delivered, not followed */
+    dl_strs headers;    /* each "Name: value"; not sent after a redirect to another host */
+    const char *method; /* NULL for GET or HEAD; if set, a redirect is delivered, not followed */
     uint64_t upload_size;
     dl_route route; /* its strings must outlive the transfer */
     void *user;
-    /* If set, a body of `upload_size` is sent. Returns the bytes given, or SIZE_MAX to give up. */
+    /* If set, supplies a request body of `upload_size` bytes. Returns the number of bytes put in
+     * `buffer`, or SIZE_MAX to abort. */
     size_t (*on_read)(void *user, char *buffer, size_t size);
     /* These run inside dl_net_poll, and must not start or cancel a transfer. */
     bool (*on_head)(void *user, const dl_head *head);
     bool (*on_body)(void *user, const char *bytes, size_t size);
-    /* Runs last, once, unless cancelled. The transfer is gone when it returns. */
+    /* Runs once, last, unless the transfer is cancelled. The transfer is freed when it returns. */
     void (*on_end)(void *user, dl_end end, const char *reason);
 } dl_call;
 
-/* Copies the call. There is no timeout once connected: the caller watches its own progress. */
+/* Starts a transfer, and copies `call`. There is no timeout once connected: the caller must detect
+ * stalls itself. */
 dl_transfer *dl_net_start(dl_net *net, const dl_call *call) DL_NONNULL;
 void dl_net_cancel(dl_transfer *transfer);
-/* Waits up to `wait_ms` for something to happen, then moves every transfer on. */
+/* Waits up to `wait_ms` for activity, then advances every transfer. */
 void dl_net_poll(dl_net *net, uint32_t wait_ms);
-/* Ends the current or next wait. The only function here that another thread may call. */
+/* Interrupts the current or next wait in dl_net_poll. This is the only function here that another
+ * thread may call. */
 void dl_net_wake(dl_net *net);
 
 #endif

@@ -12,21 +12,21 @@
 #define DL_DOCKER_INDEX "application/vnd.docker.distribution.manifest.list.v2+json"
 #define DL_DOCKER_MANIFEST "application/vnd.docker.distribution.manifest.v2+json"
 #define DL_OCI_LAYOUT_TEXT "{\"imageLayoutVersion\": \"1.0.0\"}\n"
-/* Of a manifest or a configuration. Registries need take no larger manifest. */
+/* The size limit for a manifest or configuration. Registries need not accept a larger manifest. */
 #define DL_OCI_LARGEST_TEXT (4 * DL_MIB)
 
 typedef struct {
-    const char *media_type; /* Docker's types are given as OCI's */
+    const char *media_type; /* Docker's types are converted to OCI's */
     const char *sha256;
     uint64_t size;
     const char *title; /* or NULL */
-    /* Its bytes, where they are at hand: one of these. */
+    /* If the blob is available locally, one of these is set: its file, or its bytes. */
     const char *path, *text;
 } dl_oci_blob;
 typedef DL_VEC(dl_oci_blob) dl_oci_blobs;
 
 typedef struct {
-    dl_oci_blob self; /* with its text, and the media type that this has */
+    dl_oci_blob self; /* the manifest itself, with its text and that text's media type */
     dl_oci_blob config;
     dl_oci_blobs layers;
 } dl_oci_manifest;
@@ -40,43 +40,44 @@ const char *dl_oci_architecture(const char *arch) DL_NONNULL;
 /* Errors are DL_EUSAGE, and `what` names the text in them. */
 dl_status dl_oci_manifest_parse(dl_arena *arena, const char *text, const char *what,
                                 dl_oci_manifest *manifest, dl_error *err);
-/* Makes `self` from the other fields. `annotations` may be NULL. */
+/* Serialises the other fields into manifest->self. `annotations` may be NULL. */
 void dl_oci_manifest_seal(dl_arena *arena, dl_oci_manifest *manifest, const cJSON *annotations);
-/* With no entry yet in its "manifests". */
+/* Creates an index whose "manifests" is empty. */
 cJSON *dl_oci_index_new(dl_arena *arena) DL_NONNULL;
-/* If the text is an index, gives its one entry that has the tag and runs on Linux with that
- * processor. Either may be NULL for any. For another text, entry->sha256 is NULL. */
+/* If the text is an index, picks its one entry that has `tag` and runs on Linux on `arch`; either
+ * may be NULL to match any. If the text is not an index, entry->sha256 is NULL. */
 dl_status dl_oci_index_pick(dl_arena *arena, const char *text, const char *what, const char *tag,
                             const char *arch, dl_oci_blob *entry, dl_error *err);
-/* The text of a small blob that is at hand, checked against its digest. */
+/* Reads a small, locally available blob, and checks it against its digest. */
 dl_status dl_oci_blob_text(dl_arena *arena, const dl_oci_blob *blob, const char **text,
                            dl_error *err);
 
-/* Whether Docker takes it as a repository's name below its host, and as a tag. */
+/* Whether Docker accepts the text as a repository's name (without the host), or as a tag. */
 bool dl_oci_is_name(const char *text);
 bool dl_oci_is_tag(const char *text);
 
 /* Layouts. */
 
-/* Whether `place` is a layout's folder, or that with ":TAG". */
+/* Whether `place` is a layout's folder, with or without ":TAG". */
 bool dl_oci_is_layout(const char *place);
-/* Reads an image of such a place, and gives each of its blobs a path. */
+/* Reads the image at such a place, and sets the path of each of its blobs. */
 dl_status dl_oci_layout_read(dl_arena *arena, const char *place, const char *arch,
                              dl_oci_manifest *image, dl_error *err);
-/* The same for the manifest of that digest, whatever the index says. */
+/* As dl_oci_layout_read, for the manifest with that digest, ignoring the layout's index. */
 dl_status dl_oci_layout_read_manifest(dl_arena *arena, const char *dir, const char *sha256,
                                       dl_oci_manifest *image, dl_error *err);
-/* Makes the folder, and keeps other writers out until the arena is freed. It must be new, empty or
- * a layout that dlenv wrote. */
+/* Creates the folder, and keeps other writers out until the arena is freed. The folder must be new,
+ * empty or a layout that dlenv wrote. */
 dl_status dl_oci_layout_open(dl_arena *arena, const dl_events *events, const char *dir,
                              dl_error *err);
-/* A name in it for a file or folder of the writer's own, which dl_oci_layout_open clears away. */
+/* Returns a new name in the layout for a temporary file or folder. dl_oci_layout_open removes
+ * leftover ones. */
 const char *dl_oci_layout_scratch(dl_arena *arena, const char *dir) DL_NONNULL;
 const char *dl_oci_layout_path(dl_arena *arena, const char *dir, const char *sha256) DL_NONNULL;
-/* Puts a blob that is at hand there. Other bytes than its digest says are DL_EINTEGRITY. */
+/* Adds a locally available blob to the layout. A digest mismatch is DL_EINTEGRITY. */
 dl_status dl_oci_layout_add(const char *dir, const dl_oci_blob *blob, dl_error *err);
-/* Makes it the layout's one image, as NAME:TAG, and removes the blobs of the one before. Its layers
- * must be there. */
+/* Makes `image` the layout's only image, as NAME:TAG, and removes the previous image's blobs. Its
+ * layers must already be in the layout. */
 dl_status dl_oci_layout_finish(const char *dir, const dl_oci_manifest *image, const char *name,
                                const char *tag, dl_error *err);
 

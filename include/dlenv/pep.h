@@ -7,7 +7,7 @@
 
 /* Names */
 
-/* Lower case, with each run of `-_.` as one `-`. For projects and extras. */
+/* Normalises a project's or extra's name: lower case, with each run of `-_.` as one `-`. */
 char *dl_pep_name(dl_arena *arena, const char *name) DL_NONNULL;
 bool dl_pep_name_valid(const char *name);
 
@@ -27,7 +27,7 @@ typedef struct {
 /* False for text that is not a version. Numbers outside the local label must fit in 64 bits. */
 bool dl_version_parse(dl_arena *arena, const char *text, dl_version *version);
 int dl_version_compare(const dl_version *a, const dl_version *b);
-/* Leaves the local labels out. */
+/* Compares without the local labels. */
 int dl_version_compare_public(const dl_version *a, const dl_version *b);
 bool dl_version_is_prerelease(const dl_version *version);
 /* The text without the local label. */
@@ -50,13 +50,13 @@ typedef struct {
     dl_operator op;
     bool wildcard;      /* ends in ".*" */
     const char *text;   /* with its operator, without spaces: ">=1.0" */
-    dl_version version; /* its `text` is NULL after a === with no version */
+    dl_version version; /* its `text` is NULL if the operand of === is not a valid version */
 } dl_clause;
 
-/* Every clause must hold, so an empty one takes any version. */
+/* Every clause must hold, so an empty specifier matches any version. */
 typedef DL_VEC(dl_clause) dl_specifier;
 
-/* ">=1.0, !=1.3.*". Errors are DL_EUSAGE. */
+/* Parses text such as ">=1.0, !=1.3.*". Errors are DL_EUSAGE. */
 dl_status dl_specifier_parse(dl_arena *arena, const char *text, dl_specifier *specifier,
                              dl_error *err);
 /* Pre-releases match like any other version: whether to use one is the resolver's choice. */
@@ -65,7 +65,7 @@ bool dl_specifier_names_prerelease(const dl_specifier *specifier);
 /* The version of an exact == or ===, or NULL. */
 const dl_version *dl_specifier_pin(const dl_specifier *specifier);
 const char *dl_specifier_text(dl_arena *arena, const dl_specifier *specifier) DL_NONNULL;
-/* Both as text, for rules kept as data. False if either is malformed. */
+/* Tests a version against a specifier, both as text. Returns false if either is malformed. */
 bool dl_version_satisfies(const char *version, const char *specifier);
 
 /* The interpreter that wheels are chosen for */
@@ -75,20 +75,21 @@ typedef struct {
     const char *arch;
     const char *platform; /* "linux_x86_64", "win_amd64" */
     dl_version python;    /* always three numbers: "3.10" stands for its latest patch release */
-    bool any_patch;       /* it was given as "3.10" */
+    bool any_patch;       /* no patch release was given, as in "3.10" */
     dl_strs tags;         /* "cp310-cp310-linux_x86_64", best first */
     dl_map ranks;
 } dl_python;
 
-/* CPython with the GIL. `version` is "3.10" or "3.10.12". With no `glibc`, every manylinux wheel
- * fits, and the oldest is best. Errors are DL_EUSAGE. */
+/* Describes a CPython with the GIL. `version` is "3.10" or "3.10.12". With no `glibc`, every
+ * manylinux wheel fits, and the one for the oldest glibc ranks best. Errors are DL_EUSAGE. */
 dl_status dl_python_init(dl_arena *arena, dl_os os, const char *arch, const char *version,
                          const char *glibc, dl_python *python, dl_error *err);
 /* Tests a Requires-Python value. NULL, or one that cannot be read, admits every Python. */
 bool dl_python_admits(const dl_python *python, const char *requires_python);
-/* Whether the patch release is unknown, and the value's lower bound is above the first one. */
+/* Whether the patch release is unknown, and `requires_python` has a lower bound above X.Y.0. */
 bool dl_python_may_be_too_old(const dl_python *python, const char *requires_python);
-/* Where the patch release is unknown, those that the value shuts out one by one, with !=. */
+/* If the patch release is unknown, returns the X.Y releases that `requires_python` excludes with
+ * !=. Otherwise the list is empty. */
 dl_strs dl_python_shut_out(dl_arena *arena, const dl_python *python, const char *requires_python);
 
 /* Requirements and markers */
@@ -109,22 +110,23 @@ typedef DL_VEC(dl_requirement) dl_requirements;
 /* Errors are DL_EUSAGE and quote the text. */
 dl_status dl_requirement_parse(dl_arena *arena, const char *text, dl_requirement *requirement,
                                dl_error *err);
-/* The projects of those that parse. */
+/* Returns the project names of the requirements in `texts`, skipping any that do not parse. */
 dl_strs dl_requirement_names(dl_arena *arena, const dl_strs *texts);
-/* The same for a line of METADATA, where old tools wrote `>=3.6.*` and the like. */
+/* As dl_requirement_parse, but accepts what old tools wrote in METADATA, such as `>=3.6.*`. */
 dl_status dl_requirement_parse_lax(dl_arena *arena, const char *text, dl_requirement *requirement,
                                    dl_error *err);
-/* "name[extra]>=1.0": without the marker. */
+/* Formats a requirement without its marker: "name[extra]>=1.0". */
 const char *dl_requirement_brief(dl_arena *arena, const dl_requirement *requirement) DL_NONNULL;
 dl_status dl_marker_parse(dl_arena *arena, const char *text, const dl_marker **marker,
                           dl_error *err);
-/* Whether the patch release is unknown, and the marker could tell one from another. */
+/* Whether the patch release is unknown, and the marker's result could depend on it. */
 bool dl_marker_needs_patch(const dl_marker *marker, const dl_python *python);
-/* A NULL marker holds. `extra` is a normalised name, or NULL. Where the patch release is unknown,
- * a marker holds if it does for any: a package too many is better than one missing. */
+/* A NULL marker holds. `extra` is a normalised name, or NULL. If the patch release is unknown, a
+ * marker holds if it does for any patch release: an unneeded package is better than a missing
+ * one. */
 bool dl_marker_holds(const dl_marker *marker, const dl_python *python, const char *extra);
 
-/* The extras and dependency groups that are chosen of a project, by normalised name. */
+/* A project's chosen extras and dependency groups, by normalised name. */
 typedef struct {
     dl_strs extras, groups;
 } dl_selection;
@@ -146,9 +148,9 @@ typedef struct {
 #define DL_TAG_UNFIT SIZE_MAX
 
 bool dl_wheel_name_parse(dl_arena *arena, const char *file, dl_wheel_name *wheel);
-/* The place of its best tag in python->tags, or DL_TAG_UNFIT. */
+/* Returns the index of the wheel's best tag in python->tags, or DL_TAG_UNFIT. */
 size_t dl_wheel_rank(const dl_wheel_name *wheel, const dl_python *python);
-/* A quick look at an unparsed name: false only if it is for another system or processor. */
+/* A quick test of an unparsed file name: false only if it is for another system or processor. */
 bool dl_wheel_may_suit(const char *file, const dl_python *python);
 /* Orders build tags; the higher one wins a tie. */
 int dl_wheel_compare_builds(const dl_wheel_name *a, const dl_wheel_name *b);

@@ -1,5 +1,5 @@
-/* The rehearsal: a stack's own files, judged against the target before the trip. It runs none of
- * them, and refuses only what is certain to fail. */
+/* The rehearsal: checking a stack's own files against the target before they are carried there. It
+ * runs none of them, and refuses only what is certain to fail. */
 #ifndef DLENV_REHEARSE_H
 #define DLENV_REHEARSE_H
 
@@ -7,25 +7,26 @@
 #include "dlenv/lock.h"
 #include "dlenv/store.h"
 
-/* Reads wheels and conda packages, and keeps what it finds in the home by their digests. */
+/* Reads wheels and conda packages, and caches its findings in the home by digest. */
 typedef struct dl_inspector dl_inspector;
 
-/* The arena owns it. `context` and `store` must outlive that. */
+/* The arena owns the inspector. `context` and `store` must outlive the arena. */
 dl_inspector *dl_inspector_new(dl_arena *arena, const dl_context *context, dl_store *store)
     DL_NONNULL;
-/* Starts to read the lock's unread packages on other threads, each as soon as it is in the store.
- * `bundle` is a folder whose packages the caller has verified, but for those in `awaited`. */
+/* Starts reading the lock's unread packages on other threads, each as soon as it is in the store.
+ * Packages are also read from the folder `bundle`, where the caller must have verified them, except
+ * for those in `awaited`. */
 dl_status dl_inspector_start(dl_inspector *self, const dl_lock *lock, const dl_artifacts *awaited,
                              const char *bundle, dl_error *err);
-/* One of these must follow a start. The first waits for the packages that are at hand by now, and
- * the second only for those that are being read. */
+/* One of these must follow dl_inspector_start. dl_inspector_finish waits for every package that is
+ * available by now; dl_inspector_abandon waits only for those already being read. */
 dl_status dl_inspector_finish(dl_inspector *self, dl_error *err);
 void dl_inspector_abandon(dl_inspector *self);
 
 typedef struct {
     const dl_catalog *catalog;
     dl_inspector *inspector;
-    /* Has the inspector read a lock's packages. NULL to judge by earlier findings alone. */
+    /* Makes the inspector read a lock's packages. If NULL, only cached findings are used. */
     dl_status (*read_packages)(void *user, const dl_lock *lock, dl_error *err);
     void *user;
 } dl_rehearser;
@@ -37,7 +38,7 @@ typedef struct {
     const dl_artifact *package; /* or NULL */
     const char *file;           /* below site-packages; or NULL */
     const char *text, *remedy;
-    bool is_of_release; /* another release of the package may not have it */
+    bool is_of_release; /* another release of the package may not have this fault */
     bool forced;
 } dl_fault;
 typedef DL_VEC(dl_fault) dl_faults;
@@ -49,29 +50,31 @@ typedef struct {
 } dl_supply;
 typedef DL_VEC(dl_supply) dl_supplies;
 
-/* It points into the lock. */
+/* The result of a rehearsal. It points into the lock. */
 typedef struct {
-    size_t packages, binaries; /* that were read */
-    size_t unread;             /* packages */
+    size_t packages, binaries; /* how many were read */
+    size_t unread;             /* how many packages were not read */
     dl_faults faults;
     dl_supplies supplies;
-    dl_strs runtimes;   /* the packages that have the DLLs which it lacks */
+    dl_strs runtimes;   /* the packages that have the DLLs that the stack lacks */
     dl_strs decisions;  /* which file wins, and which folder goes on the library path */
     dl_strs needs;      /* what the target's system must have */
     dl_strs warnings;   /* what fails only if it is used */
     dl_strs unknown;    /* what could not be judged */
-    dl_strs gpu_wheels; /* the names of those that use a GPU, or are unread */
+    dl_strs gpu_wheels; /* the names of the wheels that use a GPU, or were not read */
 } dl_rehearsal;
 
 /* Judges the lock's packages for `target`. The decisions go into the lock, where the installer
  * finds them. Fails only where `read_packages` does. */
 dl_status dl_rehearse(dl_arena *arena, const dl_rehearser *rehearser, dl_lock *lock,
                       const dl_target *target, dl_rehearsal *rehearsal, dl_error *err);
-/* Judges the lock as it stands, and as a whole, for a machine that it was not planned for. */
+/* Judges an existing lock, unchanged, for a machine that it was not planned for. Also checks the
+ * platform, the wheels' tags and the driver. */
 dl_status dl_rehearse_elsewhere(dl_arena *arena, const dl_rehearser *rehearser, const dl_lock *lock,
                                 const dl_target *target, dl_rehearsal *rehearsal, dl_error *err);
 
-/* Marks the faults that the lock lists as forced; with `force`, lists the others there too. */
+/* Marks as forced the faults that are in lock->forced. With `force`, first adds every fault
+ * there. */
 void dl_rehearsal_force(dl_arena *arena, dl_rehearsal *rehearsal, dl_lock *lock, bool force);
 /* DL_ENOFIT, naming each fault that is not forced; else DL_OK. */
 dl_status dl_rehearsal_status(const dl_rehearsal *rehearsal, dl_error *err);

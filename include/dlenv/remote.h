@@ -19,31 +19,32 @@
 
 typedef struct dl_remote dl_remote;
 
-/* `where` is a path, a file, http or https URL, or s3://BUCKET/PREFIX. Opens no socket, and creates
- * nothing. The pool must outlive the remote's last use. */
+/* `where` is a path, a file://, http:// or https:// URL, or s3://BUCKET/PREFIX. Opens no socket,
+ * and creates nothing. The pool must outlive the remote's last use. */
 dl_status dl_remote_open(dl_arena *arena, dl_pool *pool, const char *where, dl_remote **remote,
                          dl_error *err);
-/* For messages: without credentials. */
+/* Returns the remote's address without credentials, for messages. */
 const char *dl_remote_label(const dl_remote *remote) DL_NONNULL;
 
-/* *size is the expected one, or 0 to learn it. A file of another size counts as absent. */
+/* *size is the expected size, or 0 to learn it. A file of another size counts as absent. */
 dl_status dl_remote_has_blob(dl_remote *remote, const char *sha256, uint64_t *size, bool *has,
                              dl_error *err);
 /* A file with another digest is DL_EINTEGRITY, and is not stored. `meter` may be NULL. */
 dl_status dl_remote_put_blob(dl_remote *remote, const char *sha256, const char *path,
                              const dl_meter *meter, dl_error *err);
-/* The artifact as `fetcher` gets it from the remote. Its path may hold a signature. */
+/* Returns a copy of the artifact that `fetcher` will download from the remote. Its path may hold a
+ * signature. */
 dl_artifact dl_remote_artifact(dl_arena *arena, const dl_remote *remote, dl_fetcher *fetcher,
                                const dl_artifact *artifact);
 
-/* A lock is known by the digest of its text. *text is NULL where the remote lacks it. */
+/* A lock is identified by the digest of its text. *text is NULL if the remote lacks it. */
 dl_status dl_remote_put_lock(dl_remote *remote, const char *text, dl_error *err);
 dl_status dl_remote_get_lock(dl_arena *arena, dl_remote *remote, const char *digest,
                              const char **text, dl_error *err);
 
 /* Checks what a user gave as a stack's name, and folds its case. DL_EUSAGE if bad. */
 dl_status dl_stack_name(dl_arena *arena, const char *text, const char **name, dl_error *err);
-/* The text of names/NAME, and the digest in such a text. */
+/* These make the text of names/NAME from a lock's digest, and parse the digest back out. */
 const char *dl_name_text(dl_arena *arena, const char *digest) DL_NONNULL;
 dl_status dl_name_parse(dl_arena *arena, const char *text, const char *what, const char **digest,
                         dl_error *err);
@@ -53,10 +54,10 @@ typedef struct {
     const char *etag; /* or NULL */
 } dl_remote_text;
 
-/* Lets a write happen only if the key is still as it was seen. */
+/* Makes a write conditional on the key being unchanged since dl_remote_see_name read it. */
 typedef struct {
     dl_remote_text seen;
-    bool failed; /* it was not, so the write gave DL_OK and did nothing */
+    bool failed; /* the key had changed, so the write did nothing but returned DL_OK */
 } dl_remote_condition;
 
 dl_status dl_remote_see_name(dl_arena *arena, dl_remote *remote, const char *name,
@@ -67,10 +68,11 @@ dl_status dl_remote_put_name(dl_remote *remote, const char *name, const char *di
 /* *digest is NULL where nothing has that name. */
 dl_status dl_remote_get_name(dl_arena *arena, dl_remote *remote, const char *name,
                              const char **digest, dl_error *err);
-/* Leaves the lock and its files. */
+/* Removes only the name; the lock and its files stay. */
 dl_status dl_remote_drop_name(dl_remote *remote, const char *name, dl_error *err);
 
-/* `project` is normalised. A server itself has no such keys. */
+/* These read and write private/PROJECT, where `project` is normalised. A remote that is a dlenv
+ * server has no such keys. */
 dl_status dl_remote_is_private(dl_remote *remote, const char *project, bool *is_private,
                                dl_error *err);
 dl_status dl_remote_mark_private(dl_remote *remote, const char *project, dl_error *err);
@@ -81,32 +83,34 @@ typedef struct {
 } dl_remote_name;
 typedef DL_VEC(dl_remote_name) dl_remote_names;
 
-/* Sorted. */
+/* Lists the stacks, sorted by name. */
 dl_status dl_remote_list(dl_arena *arena, dl_remote *remote, dl_remote_names *names, dl_error *err);
 
-/* Whole stacks. */
+/* Pushing and pulling whole stacks. */
 
 typedef struct {
     const char *digest;    /* of the lock */
     const char *replaced;  /* push: the other lock that had the name, or NULL */
-    uint64_t files, bytes; /* what moved */
+    uint64_t files, bytes; /* what was transferred */
     uint64_t present;      /* files that were there already */
 } dl_move;
 
 typedef struct {
     const char *origin; /* the absolute path of the lock or bundle */
     const char *name;
-    bool name_was_given; /* and is not a default, which other projects may have too */
-    bool force;          /* take the name from whichever stack has it */
-    /* Digests to files on this machine. Any other comes from the store, fetched if need be. */
+    /* The user gave the name; a default one may be shared with other projects. */
+    bool name_was_given;
+    bool force; /* take the name from whichever stack has it */
+    /* Maps digests to files on this machine. Any other file comes from the store, and is fetched
+     * first if necessary. */
     dl_map nearby;
 } dl_push_options;
 
-/* Sends the files that the remote lacks, then the lock, then the name. DL_EUSAGE where the name
- * belongs to a lock that is no earlier version of this one. */
+/* Sends the files that the remote lacks, then the lock, then the name. Fails with DL_EUSAGE if the
+ * name belongs to a lock that is not an earlier version of this one. */
 dl_status dl_push(dl_arena *arena, dl_remote *remote, dl_fetcher *fetcher, const dl_lock *lock,
                   const dl_push_options *options, dl_move *move, dl_error *err);
-/* Reads the lock of that name or digest, and puts its files in the store. Asks nothing but the
+/* Reads the lock of that name or digest, and puts its files in the store. Contacts only the
  * remote. */
 dl_status dl_pull(dl_arena *arena, dl_remote *remote, dl_fetcher *fetcher, const char *name,
                   dl_lock *lock, dl_move *move, dl_error *err);

@@ -24,7 +24,7 @@ typedef struct {
      * hold a secret. */
     const char *where;
     const char *ref;          /* a branch, tag or commit; NULL for the default branch */
-    const char *subdirectory; /* that holds the project, or NULL */
+    const char *subdirectory; /* the folder that holds the project, or NULL */
     bool editable;
 } dl_want_source;
 
@@ -34,31 +34,31 @@ typedef struct {
     const char *origin;         /* "requirements.txt line 3", "recipe torch2.5-cu124"; or NULL */
     dl_strs hashes;             /* SHA-256 digests; if any, the file must have one of them */
     bool frozen;                /* an exact pin in a file or a recipe: no extra is added to it */
-    /* With a source, the requirement has no `url`. Its name is "" where only the source tells it,
-     * until planning has read that. */
+    /* If a source is set, the requirement has no `url`. If only the source code states the
+     * project's name, the requirement's name is "" until planning has read it. */
     dl_want_source source;
-    const char *index; /* the only one that may supply the project, named as `index_url` is */
-    /* It is from a lock file or an environment, where it is known to work with the others from
-     * there. So what those require of its version does not bind. */
+    const char *index; /* the only index that may supply the project, in the form of `index_url` */
+    /* It comes from a lock file or an environment, where it is known to work with the other
+     * packages there. So their requirements on its version are ignored. */
     bool locked;
-    bool is_project; /* the one that -r names, whose dependencies are known without it */
-    bool overrides;  /* a constraint that takes the place of what any project requires of it */
+    bool is_project; /* the project named by -r, whose dependencies are known without building it */
+    bool overrides;  /* a constraint that replaces other projects' requirements on this one */
 } dl_want;
 
 typedef DL_VEC(dl_want) dl_wants;
 
-/* The Python that is carried where nothing says which. */
+/* The Python version to carry when nothing specifies one. */
 #define DL_USUAL_PYTHON "3.12"
 
-/* Leaves the choice of a carried driver to the plan. */
+/* The value of --with-driver that lets the planner choose the version. */
 #define DL_ANY_DRIVER "auto"
 
 /* A conda package that is asked for. */
 typedef struct {
     dl_conda_spec spec;
-    const char *origin; /* as of a dl_want */
-    /* It is from an explicit list or an environment, which has all that it needs. So what it
-     * depends on is neither added nor checked. */
+    const char *origin; /* as in dl_want */
+    /* It comes from an explicit list or an environment, which is already complete. So its
+     * dependencies are neither added nor checked. */
     bool locked;
 } dl_conda_want;
 typedef DL_VEC(dl_conda_want) dl_conda_wants;
@@ -69,35 +69,36 @@ typedef struct {
     const char *path; /* absolute; NULL for whatever the earlier lock has */
 } dl_data_want;
 
-/* Starts as {0}. A NULL choice is the recipe's, else the default. */
+/* Starts as {0}. An option left NULL takes the recipe's value, else the default. */
 typedef struct {
     /* What the lock stores. A new option needs a row in src/request/stored.c. */
-    const dl_recipe *recipe; /* its requirements are among the others already */
+    const dl_recipe *recipe; /* its requirements are already in `requirements` */
     dl_wants requirements;
-    dl_wants constraints;    /* bind a project only if something requires it */
-    dl_strs excluded;        /* normalised names, which no project's metadata brings in */
-    bool evaluated;          /* it holds only what a project's files give for this target */
-    const char *index_url;   /* a URL or a source's name that stands in for `pypi`; or NULL */
-    dl_strs extra_indexes;   /* URLs or sources' names */
-    dl_strs find_links;      /* folders, pages on disk, URLs or sources' names */
-    bool no_index;           /* look in find_links only */
-    bool best_match;         /* a project on a private index may come from a public one too */
-    bool require_hashes;     /* every wheel must have a --hash */
-    bool no_build;           /* run no project's build backend */
-    bool prereleases;        /* --pre, or --all-releases :all: */
-    dl_strs all_releases;    /* normalised names, which outrank `prereleases` */
-    dl_strs only_final;      /* likewise; or ":all:", which does not */
-    const char *cuda;        /* "12", "12.4" or "12.4.1" */
+    dl_wants constraints; /* apply to a project only if something requires it */
+    dl_strs excluded;     /* normalised names that are never added as dependencies */
+    /* Project files were evaluated for this target, so the request suits no other. */
+    bool evaluated;
+    const char *index_url; /* a URL or a source's name that stands in for `pypi`; or NULL */
+    dl_strs extra_indexes; /* URLs or sources' names */
+    dl_strs find_links;    /* folders, pages on disk, URLs or sources' names */
+    bool no_index;         /* look in find_links only */
+    bool best_match;       /* a project on a private index may come from a public one too */
+    bool require_hashes;   /* every wheel must have a --hash */
+    bool no_build;         /* run no project's build backend */
+    bool prereleases;      /* --pre, or --all-releases :all: */
+    dl_strs all_releases;  /* normalised names that may use pre-releases; overrides `prereleases` */
+    dl_strs only_final; /* normalised names that may not; overrides `prereleases`, unless ":all:" */
+    const char *cuda;   /* "12", "12.4" or "12.4.1" */
     const char *toolkit;     /* "installer", "components" or "none" */
     const char *components;  /* as dl_components_select takes it */
     const char *cudnn;       /* "9", "9.5", "9.5.0.50" or "none" */
     const char *conda;       /* "miniconda", "anaconda==2023.03" or "none" */
     const char *carry;       /* a second conda installer, which is not installed */
     bool cpu;                /* plan wheels for no GPU */
-    dl_strs products;        /* of NVIDIA's: "cudss", "cusparselt=0.8" */
+    dl_strs products;        /* NVIDIA products: "cudss", "cusparselt=0.8" */
     bool cuda_compat;        /* carry the forward-compatibility libraries */
     const char *with_driver; /* "580", "580.95.05", DL_ANY_DRIVER or "none" */
-    bool no_runtime;         /* carry no DLL that Windows may lack */
+    bool no_runtime;         /* do not carry the runtime DLLs that Windows may lack */
     dl_conda_wants conda_packages;
     dl_strs channels;  /* as dl_channels_named takes them, best first */
     dl_strs variables; /* each NAME=VALUE, for the conda environment */
@@ -107,57 +108,58 @@ typedef struct {
     DL_VEC(dl_data_want) data;
     dl_target target;
 
-    /* What holds for this run only. */
-    const char *python;          /* the "3.10" that a project file names, or NULL */
-    const char *conda_subdir;    /* the platform that a list of conda packages names, or NULL */
-    bool python_is_guess;        /* a carried Python may be another than the target's */
-    bool force;                  /* where nothing fits, override the refusals and record them */
-    const dl_lock *previous;     /* its pins are kept where they fit; or NULL */
-    const dl_lock *replaced;     /* the earlier lock, even where all its pins are dropped */
-    const dl_oci_manifest *base; /* an image to carry, with its blobs at hand; or NULL */
-    bool no_base;                /* the earlier lock's goes */
-    dl_wants supplies;           /* requirements that a rehearsal found missing */
-    dl_wants exclusions;         /* constraints against the releases that failed one */
-    dl_strs runtimes;            /* the packages of DLLs that a rehearsal found missing */
-    bool is_trial;               /* the lock is not kept, so no file is downloaded for its digest */
-    dl_strs upgrade;             /* the names that lose their pins */
+    /* Options for this run only, which the lock does not store. */
+    const char *python;       /* the "3.10" that a project file names, or NULL */
+    const char *conda_subdir; /* the platform that a list of conda packages names, or NULL */
+    bool python_is_guess;     /* a carried Python's version may differ from the target's */
+    bool force;               /* where nothing fits, override the refusals and record them */
+    const dl_lock *previous;  /* its pins are kept where they fit; or NULL */
+    const dl_lock *replaced;  /* the earlier lock, even where all its pins are dropped */
+    /* A base image to carry, with its blobs available locally; or NULL. */
+    const dl_oci_manifest *base;
+    bool no_base;        /* drop the earlier lock's base image */
+    dl_wants supplies;   /* requirements that a rehearsal found missing */
+    dl_wants exclusions; /* constraints that exclude releases which failed a rehearsal */
+    dl_strs runtimes;    /* the packages of DLLs that a rehearsal found missing */
+    bool is_trial;       /* the lock will be discarded, so download no file to learn its digest */
+    dl_strs upgrade;     /* the names that lose their pins */
 } dl_plan_request;
 
-/* Errors of the calls that add to a request are DL_EUSAGE. */
+/* The functions that add to a request fail with DL_EUSAGE. */
 
-/* The arguments of a command line: at most one recipe, and requirements. */
+/* Adds the arguments of a command line: at most one recipe, and requirements. */
 dl_status dl_request_add_arguments(dl_arena *arena, dl_plan_request *request,
                                    const dl_catalog *catalog, const dl_strs *arguments,
                                    dl_error *err);
-/* A PEP 508 requirement; the path or URL of a wheel, a source archive or a project, with any
- * [extras]; or "-e " and that of a project. `origin` may be NULL. */
+/* Adds a PEP 508 requirement; the path or URL of a wheel, a source archive or a project, with any
+ * [extras]; or "-e " and a project's path or URL. `origin` may be NULL. */
 dl_status dl_request_add(dl_arena *arena, dl_plan_request *request, const char *text,
                          const char *origin, dl_error *err);
-/* Reads the same into `want`, whose origin it leaves alone. A relative path is looked for in the
- * current folder, as pip does, and then in `folder` unless that is NULL. */
+/* Parses the same forms as dl_request_add into `want`, leaving its origin alone. A relative path is
+ * looked for in the current folder, as pip does, and then in `folder` (may be NULL). */
 dl_status dl_want_parse(dl_arena *arena, const char *text, const char *folder, dl_want *want,
                         dl_error *err);
-/* As dl_hub_spec_parse takes it. */
+/* Adds a model or data set, in the syntax of dl_hub_spec_parse. */
 dl_status dl_request_add_repository(dl_arena *arena, dl_plan_request *request, const char *text,
                                     bool is_dataset, dl_error *err);
-/* Gives each of the patterns that names no repository to those that the request has so far, so that
- * it does not hold for one that is added later. With none so far, it stays as it is. */
+/* Limits each pattern that names no repository to the request's current repositories, so that it
+ * does not apply to one added later. If there are none yet, returns the patterns unchanged. */
 dl_strs dl_request_scope_patterns(dl_arena *arena, const dl_plan_request *request,
                                   dl_strs patterns);
 /* Whether --add names a repository: "hf:ORG/NAME" or "ms:ORG/NAME". */
 bool dl_is_repository_spec(const char *text);
-/* NAME=PATH. */
+/* Adds the user's data, given as NAME=PATH. */
 dl_status dl_request_add_data(dl_arena *arena, dl_plan_request *request, const char *text,
                               dl_error *err);
-/* A conda spec, or the URL of a conda package. `origin` may be NULL. */
+/* Adds a conda spec, or the URL of a conda package. `origin` may be NULL. */
 dl_status dl_request_add_conda(dl_arena *arena, dl_plan_request *request, const char *text,
                                const char *origin, dl_error *err);
-/* A relative path counts from `folder`. */
+/* A relative path is resolved against `folder`. */
 dl_status dl_request_add_channel(dl_arena *arena, dl_plan_request *request, const char *text,
                                  const char *folder, dl_error *err);
 /* The first conda package of that name that is asked for, or NULL. */
 const dl_conda_want *dl_request_conda_want(const dl_plan_request *request, const char *name);
-/* Takes those of that name out, and gives whether there were any. */
+/* Removes the conda packages of that name, and returns whether there were any. */
 bool dl_request_drop_conda(dl_plan_request *request, const char *name);
 /* Reads a pip requirements file, a conda .yml or a list that conda wrote, and the files that it
  * includes; with `constraints`, as -c does. An error names each bad line. */
@@ -177,19 +179,19 @@ typedef struct {
     bool only_dependencies; /* leave out the projects themselves */
 } dl_projects;
 
-/* Adds what the files give for the request's target, which must be set. An error names each bad
- * line, and is DL_ENOFIT if they are not for that target. */
+/* Adds the files' requirements for the request's target, which must be set. An error names each bad
+ * line, and is DL_ENOFIT if the files do not support that target. */
 dl_status dl_request_read_projects(dl_arena *arena, dl_plan_request *request,
                                    const dl_projects *projects, const dl_events *events,
                                    dl_error *err);
 
-/* Takes the requirements of the `removed` names (normalised) out. Each of `added` takes the place
- * of those of its project; a conda package that is asked for stays one. */
+/* Removes the requirements for the `removed` names (normalised). Each of `added` replaces any
+ * requirement for the same project; one that was requested from conda stays a conda package. */
 dl_status dl_request_amend(dl_arena *arena, dl_plan_request *request, const dl_strs *added,
                            const dl_strs *removed, dl_error *err);
-/* Adds what `lock` stores, but for the target, to a request that names nothing to lock. The
- * request's own choices outrank the lock's. Fails where that takes a path or URL which the lock
- * does not record, but for the projects that are about to be `amended`. */
+/* Adds the request stored in `lock`, except the target, to a request that names nothing to lock.
+ * The request's own choices override the lock's. Fails if a project was given by a path or URL that
+ * the lock does not record, unless that project is in `amended`. */
 dl_status dl_request_recall(dl_arena *arena, dl_plan_request *request, const dl_lock *lock,
                             const dl_strs *amended, dl_error *err);
 /* Fills in the choices that the recipe, or another choice, implies. */

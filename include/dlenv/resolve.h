@@ -4,60 +4,63 @@
 
 #include "dlenv/request.h"
 
-/* What a hook says of a wheel. Starts as {0}; strings must outlive the call to dl_resolve. */
+/* A hook's verdict on a wheel. Starts as {0}; strings must outlive the call to dl_resolve. */
 typedef struct {
-    const char *veto;     /* why it cannot serve, to follow its name: "needs driver 570 or later" */
+    /* Why it is unusable, worded to follow its name: "needs driver 570 or later". */
+    const char *veto;
     dl_strs requirements; /* PEP 508, added to the wheel's own */
     dl_strs constraints;  /* PEP 508, in force while the wheel is chosen: "numpy<2" */
     const char *because;  /* why those were added, for conflict reports */
 } dl_verdict;
 
-/* Each may be NULL. They run on the caller's thread, also for wheels that end up unused, and must
- * give the same answer each time. */
+/* Each hook may be NULL. They run on the caller's thread, also for wheels that end up unused, and
+ * must return the same answer each time. */
 typedef struct {
     /* Judges a wheel by its name and source; returns a reason, as in dl_verdict.veto, or NULL. */
     const char *(*veto)(void *user, const dl_index_file *wheel);
     /* Judges a wheel that passed `veto`, once its METADATA is read. */
     void (*inspect)(void *user, const dl_index_file *wheel, const dl_metadata *metadata,
                     dl_verdict *verdict);
-    /* What the catalog knows of the file at wheel->source and wheel->path. Its sha256, origin and
-     * size (if not 0) outrank the index's. */
+    /* Looks up the file at wheel->source and wheel->path in the catalog. The sha256, origin and
+     * size (if not 0) found there override the index's. */
     bool (*known)(void *user, const dl_index_file *wheel, dl_artifact *known);
-    /* Told of each project that a failure comes down to. `name` is valid during the call. */
+    /* Called for each project that caused a failure. `name` is valid only during the call. */
     void (*blame)(void *user, const char *name);
     void *user;
 } dl_resolve_hooks;
 
-/* Source code that a project's wheel is to come from. */
+/* A request to the builder: the source code to make a project's wheel from. */
 typedef struct {
-    const dl_want *want;   /* that names it; or NULL, and then the rest is set */
+    /* The requirement that names the source; if NULL, the other fields are set. */
+    const dl_want *want;
     dl_index_file archive; /* placed, with the project's name in `wheel` */
     dl_digest_origin origin;
-    bool has_other_wheels; /* its makers publish wheels, though none for the target */
+    bool has_other_wheels; /* the project publishes wheels, though none for the target */
 } dl_build_order;
 
-/* What came of an order. One of the first four is set, or else `wheel` alone: its makers' own. */
+/* The result of a dl_build_order. One of the first four fields is set, or else only `wheel`, which
+ * is then a prebuilt wheel that the project's makers publish. */
 typedef struct {
     const dl_error *failure;
-    const char *refusal; /* why this version cannot serve, to follow its name */
-    bool unbuildable;    /* no version with other wheels can be built for the target */
+    const char *refusal; /* why this version is unusable, worded to follow its name */
+    bool unbuildable;    /* versions with `has_other_wheels` cannot be built for the target */
     /* A wheel in the store, or a source that is built at install. `wheel` describes either. */
     const dl_artifact *artifact;
     dl_metadata metadata;
     dl_index_file wheel;
 } dl_built;
 
-/* With no `build`, only wheels serve. */
+/* Builds wheels from source. If `build` is NULL, only existing wheels are used. */
 typedef struct {
     bool (*takes)(void *user, const char *project);
-    /* Gives the same answer to the same order. It outlives the resolution. */
+    /* Must return the same answer for the same order. *built must outlive the resolution. */
     dl_status (*build)(void *user, const dl_build_order *order, const dl_built **built,
                        dl_error *err);
-    dl_strs makers_sources; /* that such wheels come from */
+    dl_strs makers_sources; /* the sources of the makers' prebuilt wheels */
     void *user;
 } dl_source_builder;
 
-/* A project that the stack has without a wheel, as conda's numpy. */
+/* A project that the stack gets without a wheel, such as numpy from conda. */
 typedef struct {
     const char *name;
     dl_version version;
@@ -67,45 +70,46 @@ typedef struct {
  * folder of one source. Those indexes also hold copies of some of PyPI's projects. */
 typedef struct {
     const char *source;
-    const char *chosen;  /* the variant, whose folder joins the indexes; may be NULL */
-    const char *earlier; /* that of the earlier lock; may be NULL */
+    const char *chosen;  /* the variant whose folder is searched as an extra index; may be NULL */
+    const char *earlier; /* the earlier lock's variant; may be NULL */
     /* The projects that must all be of the chosen variant, which is their local label. A wheel with
-     * no label, from outside that folder, serves only where there is a `veto` hook and it agrees.
-     */
+     * no label, from outside the variant's folder, is used only if there is a `veto` hook and the
+     * hook accepts it. */
     dl_strs family;
-    /* Further projects whose file comes from the folder where PyPI has the same version. */
+    /* Other projects to take from the variant's folder when PyPI has the same version. */
     dl_strs preferred;
-    /* Go on, with a warning and a note, when no mirror of the source answers. If nothing fits then,
-     * the error is the network's. */
+    /* If no mirror of the source answers, go on with a warning and a note. Should nothing fit
+     * without it, the network error is reported. */
     bool optional;
-    bool (*is_variant)(const char *label);       /* the publisher labels its own builds so */
-    bool (*rules_out_others)(const char *label); /* it names some variant, whoever built it */
+    bool (*is_variant)(const char *label); /* whether the publisher uses this label */
+    /* Whether the label names a variant, whoever built the wheel. */
+    bool (*rules_out_others)(const char *label);
 } dl_variants;
 
 typedef struct {
     const dl_target *target;      /* needs os, arch and python */
     const dl_plan_request *asked; /* its requirements, constraints and indexes */
-    /* Its wheels are kept where they still fit, and one that no index has any more is an error.
-     * May be NULL. */
+    /* The earlier lock, or NULL. Its wheels are kept where they still fit; one that no index has
+     * any more is an error. */
     const dl_lock *earlier;
-    bool upgrade_all; /* no pin is kept, but a private project still goes to no public index */
+    bool upgrade_all; /* keep no pin, but still take no private project from a public index */
     /* Normalised names that lose their pin and get their newest version first, which may
      * move other pins. */
     dl_strs upgrade;
-    /* By name, a dl_provided; may be NULL. It serves before any wheel, and needs nothing but for
-     * its extras. The resolution leaves it out. */
+    /* Maps names to dl_provided; may be NULL. Such a project is preferred to any wheel, has no
+     * dependencies except those of its extras, and is left out of the resolution. */
     const dl_map *provided;
     dl_variants variants;
-    bool only_check; /* whether it can be met: the resolution stays empty */
+    bool only_check; /* only check that the request can be met; the resolution stays empty */
     dl_resolve_hooks hooks;
     dl_source_builder builder;
     size_t effort; /* the most versions to try; 0 for the default */
 } dl_resolve_request;
 
 typedef struct {
-    dl_artifacts wheels; /* and sources to build; sorted by name, each with a digest */
-    dl_strs notes;       /* for the lock: yanked files, pre-releases, digests that nobody gave */
-    dl_strs warnings;    /* true only of today's indexes; to be shown if this resolution is used */
+    dl_artifacts wheels; /* includes sources to build; sorted by name, each with a digest */
+    dl_strs notes;       /* for the lock: yanked files, pre-releases, unpublished digests */
+    dl_strs warnings; /* about the indexes' current state; show them if this resolution is used */
 } dl_resolution;
 
 /* Pages and metadata stay in `index`, so another call (for another variant) asks only for what is
@@ -114,18 +118,18 @@ typedef struct {
 dl_status dl_resolve(dl_arena *arena, dl_index *index, const dl_resolve_request *request,
                      dl_resolution *resolution, dl_error *err);
 
-/* One error for several failed builds: the first in full, and a line for each other. */
+/* Joins failed builds into one error: the first in full, and a line for each of the others. */
 typedef DL_VEC(const dl_error *) dl_build_failures;
 dl_status dl_report_failed_builds(const dl_build_failures *failures, dl_error *err);
 
-/* What private places have of a project. */
+/* A project's wheels on the private indexes and other private locations. */
 typedef struct {
-    dl_index_files wheels; /* which dl_resolve prefers to any public one; not placed */
-    bool alone;            /* it takes no other */
+    dl_index_files wheels; /* dl_resolve prefers these to any public wheel; not placed */
+    bool alone;            /* dl_resolve accepts no other wheels for the project */
 } dl_private_wheels;
 
-/* Needs only the request's `target`, `asked` and `variants`. A page that cannot be read is left for
- * dl_resolve to report. */
+/* Finds the private wheels of the project `name`. Needs only the request's `target`, `asked` and
+ * `variants`. A page that cannot be read is left for dl_resolve to report. */
 dl_status dl_resolve_private(dl_arena *arena, dl_index *index, const dl_resolve_request *request,
                              const char *name, dl_private_wheels *found, dl_error *err);
 

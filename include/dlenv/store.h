@@ -1,9 +1,9 @@
 /* The store: files by SHA-256 under HOME/store, shared by any number of processes.
  *
  * A blob is read-only and has a fixed modification time, so it may be hard-linked or cloned
- * elsewhere: one that was written to since is noticed, and hashed again before it is trusted.
- * Every digest that an open store has looked up, added or held is safe from `cache gc` until the
- * store's arena is freed. All functions may be called from several threads. */
+ * elsewhere: a later write changes the time, and the blob is then hashed again before it is
+ * trusted. Every digest that an open store has looked up, added or held is safe from `cache gc`
+ * until the store's arena is freed. All functions may be called from several threads. */
 #ifndef DLENV_STORE_H
 #define DLENV_STORE_H
 
@@ -18,13 +18,13 @@ typedef struct dl_store dl_store;
 dl_store *dl_store_open(dl_arena *arena, const dl_context *context) DL_NONNULL;
 
 typedef struct {
-    const char *path; /* NULL where the store lacks it */
+    const char *path; /* NULL if the store lacks the blob */
     const char *sha256;
     uint64_t size;
 } dl_blob;
 
-/* Looks a blob up. `size` is the expected one, or 0. A touched blob is hashed again, and a damaged
- * one is set aside with a warning and reported as absent. */
+/* Looks a blob up. `size` is the expected size, or 0. A blob that may have been modified is hashed
+ * again; a damaged one is set aside with a warning, and reported as absent. */
 dl_status dl_store_find(dl_arena *arena, dl_store *store, const char *sha256, uint64_t size,
                         dl_blob *blob, dl_error *err);
 
@@ -32,59 +32,62 @@ dl_status dl_store_find(dl_arena *arena, dl_store *store, const char *sha256, ui
 typedef struct {
     const char *file, *source, *path; /* as in a lock */
     bool imported;                    /* a wheel that the `local` source offers to the resolver */
-    bool restricted;                  /* of a repository that may be gated or private */
+    bool restricted;                  /* from a repository that may be gated or private */
 } dl_label;
 
-/* Clones or copies a file into the store, and leaves the original alone. With `sha256`, other
- * bytes are DL_EINTEGRITY. A NULL `label` gives it the file's own name. The blob counts as an only
- * copy from then on. */
+/* Clones or copies a file into the store, and leaves the original alone. If `sha256` is given, a
+ * different digest is DL_EINTEGRITY. With a NULL `label`, the blob is labelled with the file's
+ * name. From then on it counts as an only copy (see dl_item). */
 dl_status dl_store_adopt(dl_arena *arena, dl_store *store, const char *path, const char *sha256,
                          const dl_label *label, dl_blob *blob, dl_error *err);
 dl_status dl_store_label(dl_store *store, const char *sha256, const dl_label *label, dl_error *err);
 
 bool dl_store_is_restricted(const dl_store *store, const char *sha256);
 
-/* Keeps `cache gc` from the blob and the unpacked tree of this digest, whether or not they exist
+/* Protects the blob and the unpacked tree of this digest from `cache gc`, even if they do not exist
  * yet. Call it before using or building HOME/trees/DIGEST. */
 void dl_store_hold(dl_store *store, const char *sha256);
 /* HOME/trees/DIGEST. Stage a tree under a name that begins with this one. */
 const char *dl_store_tree_path(dl_arena *arena, const dl_store *store, const char *sha256)
     DL_NONNULL;
-/* HOME/unpacked/NAME, for the bundle in the set of volumes of that name. */
+/* Returns HOME/unpacked/NAME, where the set of volumes called `name` is unpacked into a bundle. */
 const char *dl_store_bundle_path(dl_arena *arena, const dl_store *store, const char *name)
     DL_NONNULL;
-/* Keeps `cache gc` from it, as dl_store_hold does for a digest. */
+/* Protects that unpacked bundle from `cache gc`, as dl_store_hold does for a digest. */
 void dl_store_hold_bundle(dl_store *store, const char *name);
-/* Notes that it has just been made from these volumes, given by absolute path. */
+/* Records that the bundle has just been unpacked from `volumes`, which are absolute paths. */
 void dl_store_note_bundle(dl_store *store, const char *name, const dl_strs *volumes);
 
-/* Starts the name of a kept lock that is a server's stack. Nothing frees its files. */
+/* The name prefix of a kept lock that a server publishes as a stack. Its files are never freed. */
 #define DL_KEPT_PUBLISHED "published:"
 
-/* A lock whose files `cache gc` spares. */
+/* A kept lock: one whose files `cache gc` does not remove. */
 typedef struct {
     const char *name; /* keeping another under the same name replaces it */
-    bool follows;     /* the name is the lock file's absolute path, and it lapses with that file */
+    /* `name` is the lock file's absolute path, and the entry expires when that file is deleted. */
+    bool follows;
     dl_strs digests;
 } dl_kept;
 typedef DL_VEC(dl_kept) dl_kept_list;
 
 dl_status dl_store_keep(dl_store *store, const dl_kept *kept, dl_error *err);
 dl_status dl_store_forget(dl_store *store, const char *name, dl_error *err);
-/* Sorted by name, without those that have lapsed. */
+/* Lists the kept locks by name, without those that have expired. */
 dl_status dl_store_kept(dl_arena *arena, dl_store *store, dl_kept_list *list, dl_error *err);
 
-/* A file on its way in. One process at a time has the claim on a key. */
+/* A file that is being written into the store. Only one process at a time can claim a key. */
 typedef struct dl_partial dl_partial;
 
-/* `key` is 64 hex digits: the expected digest, where there is one. *partial is NULL while another
- * process has the claim. Freeing the arena drops the claim, and keeps the bytes for a later one. */
+/* Claims the partial file for `key`, which is 64 hex digits: the expected digest, if there is one.
+ * *partial is NULL while another process has the claim. Freeing the arena drops the claim, but
+ * keeps the bytes so that a later claim can resume. */
 dl_status dl_partial_claim(dl_arena *arena, dl_store *store, const char *key, dl_partial **partial,
                            dl_error *err);
 const char *dl_partial_path(const dl_partial *partial) DL_NONNULL;
 dl_file *dl_partial_file(const dl_partial *partial) DL_NONNULL;
-/* The claimant's record of which bytes are there. It survives a kill, but is not flushed: after a
- * power cut it may be lost or run ahead of the bytes. Reading gives NULL where there is none. */
+/* The claimant's record of which bytes have been written. It survives a kill, but is not flushed:
+ * after a power cut it may be lost, or list bytes that were lost. Reading returns NULL if there is
+ * none. */
 dl_status dl_partial_write_record(dl_partial *partial, const cJSON *record, dl_error *err);
 const cJSON *dl_partial_read_record(dl_arena *arena, const dl_store *store, const char *key);
 /* Flushes the file, whose digest the caller has computed, and makes it a blob. */
@@ -92,12 +95,13 @@ dl_status dl_partial_commit(dl_partial *partial, const char *sha256, const dl_la
                             dl_error *err);
 void dl_partial_discard(dl_partial *partial);
 
-/* Fails unless the store's disk has room for `bytes` more, in files of up to `largest`. */
+/* Fails unless the store's disk has room for `bytes` more, and can hold a file of size
+ * `largest`. */
 dl_status dl_store_require_space(const dl_store *store, uint64_t bytes, uint64_t largest,
                                  dl_error *err);
 
-/* Small files that can be had again (index pages, manifests), under HOME/documents by any key.
- * A failure to write one is ignored. `body` is terminated. */
+/* A small cached file that can be fetched again (an index page, a manifest), stored in
+ * HOME/documents under any key. A failure to write one is ignored. `body` is NUL-terminated. */
 typedef struct {
     const cJSON *about;
     const char *body;
@@ -108,7 +112,7 @@ void dl_store_put_document(dl_store *store, const char *key, const dl_document *
 bool dl_store_get_document(dl_arena *arena, const dl_store *store, const char *key,
                            dl_document *document);
 
-/* A document that is too large to hold, and is read in place. Its body starts at `start`. */
+/* A document too large for memory, read from its file. Its body starts at offset `start`. */
 typedef struct {
     dl_file *file;
     uint64_t start, size;
@@ -117,7 +121,8 @@ typedef struct {
 /* `fill` writes the body. */
 dl_status dl_store_put_large_document(dl_store *store, const char *key, dl_filler *fill,
                                       const void *user, dl_error *err);
-/* The arena closes it. It stays as it is, even where another process replaces it. */
+/* Opens a document, which the arena closes. The open file keeps its contents even if another
+ * process replaces the document. */
 bool dl_store_open_large_document(dl_arena *arena, const dl_store *store, const char *key,
                                   dl_large_document *document);
 
@@ -140,42 +145,43 @@ typedef struct {
     dl_label label;
     bool kept;             /* a kept lock needs it */
     const char *published; /* the name of a server's stack that needs it, or NULL */
-    bool only_copy;        /* dlenv does not know that it can get it again */
-    bool adopted;          /* an only copy that came from a file of the user's, or may have */
-    bool unnoted;          /* it may have, since dlenv 0.1.0 did not note how a file came */
+    bool only_copy;        /* dlenv does not know of anywhere to get it again */
+    bool adopted;          /* an only copy that came, or may have come, from a file of the user's */
+    bool unnoted; /* its origin is unknown (dlenv 0.1.0 recorded none), so it counts as adopted */
 } dl_item;
 typedef DL_VEC(dl_item) dl_items;
 
 const char *dl_item_kind_name(dl_item_kind kind) DL_NONNULL;
 dl_status dl_store_items(dl_arena *arena, dl_store *store, dl_items *items, dl_error *err);
-/* Changes when a blob or a label comes or goes. */
+/* Returns a value that changes whenever a blob or a label is added or removed. */
 int64_t dl_store_stamp(const dl_store *store);
 /* The blobs that are labelled `imported`. */
 dl_status dl_store_imported(dl_arena *arena, dl_store *store, dl_items *items, dl_error *err);
-/* Takes that label off. */
+/* Clears the blob's `imported` label. The blob still counts as adopted. */
 dl_status dl_store_withdraw(dl_store *store, const char *sha256, dl_error *err);
-/* Notes of an `unnoted` blob that it has been seen where it can be had again. */
+/* Records that an `unnoted` blob was found at a source, so it can be downloaded again. */
 dl_status dl_store_note_source(dl_store *store, const char *sha256, dl_error *err);
 /* Hashes every blob on every core, and sets the damaged ones aside. */
 dl_status dl_store_verify(dl_arena *arena, dl_store *store, dl_items *sound, dl_items *damaged,
                           dl_error *err);
 
 typedef struct {
-    bool all; /* what kept locks need goes too, and so do the documents */
+    bool all; /* also free the documents, and the files that kept locks need */
     bool dry_run;
-    /* A server's eviction: nothing but what has one of these digests. That takes pushed files too,
-     * once no stack has them, but never an adopted one. */
+    /* For a server's eviction: if set, only items whose digest is a key here are freed. That
+     * includes pushed files that no stack needs any more, but never adopted files. */
     const dl_map *only;
 } dl_gc_options;
 
-/* Whether a collection frees the item, unless a running process holds it. */
+/* Whether dl_store_gc would free the item, if no running process holds it. */
 bool dl_store_gc_frees(const dl_item *item, const dl_gc_options *options);
-/* Frees what can be had again, if no kept lock needs it and no running process holds it. It does
- * not wait for them. */
+/* Frees the items that can be obtained again, unless a kept lock needs them or a running process
+ * holds them. Does not wait for such processes. */
 dl_status dl_store_gc(dl_arena *arena, dl_store *store, const dl_gc_options *options,
                       dl_items *freed, dl_error *err);
-/* Frees only copies too. Each name is a file's, the start of a digest, or a pattern, which passes
- * over what a kept lock needs. If one is unknown, ambiguous, published or held, nothing goes. */
+/* Removes the named items, even only copies. Each name is a file name, the start of a digest, or a
+ * pattern; a pattern skips files that a kept lock needs. If any name is unknown or ambiguous, or
+ * matches a published or held item, nothing is removed. */
 dl_status dl_store_remove(dl_arena *arena, dl_store *store, const dl_strs *names, bool dry_run,
                           dl_items *freed, dl_error *err);
 

@@ -6,16 +6,16 @@
 #include "dlenv/target/kernel.h"
 
 #define DL_MAX_GPUS 256
-/* The newest format of a lock. It is here since a lock also serves as a target file. */
+/* The newest lock format. It is defined here because a lock can also be read as a target file. */
 #define DL_LOCK_FORMAT 2
-/* Stands for a name that was cut short, or cannot be one. */
+/* Used in place of a GPU name that was truncated or is not valid. */
 #define DL_UNNAMED_GPU "unnamed GPU"
 
-/* The name or the capability is known, or both. */
+/* At least one of the name and the capability is known. */
 typedef struct {
     const char *name;
     const char *capability;   /* "8.9" */
-    const char *architecture; /* "Kepler"; it stands in for an unknown capability */
+    const char *architecture; /* "Kepler"; used where the capability is unknown */
     uint64_t memory;          /* in bytes */
 } dl_gpu;
 
@@ -28,19 +28,19 @@ typedef struct {
     bool wsl;
     /* The newest symbol versions of its libstdc++: "3.4.30" for GLIBCXX, "1.3.13" for CXXABI. */
     const char *glibcxx, *cxxabi;
-    /* The names that its loader finds. A probe's file has them, and a lock does not. */
+    /* The library names that its loader finds. Stored in a probe's file, but not in a lock. */
     dl_strs libraries;
     DL_VEC(dl_gpu) gpus;
-    /* Where it stands for several machines, and so lists each kind of GPU once: the memory of all
-     * the GPUs of the machine that has least. */
+    /* Set where the target stands for several machines, and so lists each kind of GPU only once:
+     * the smallest total GPU memory of any of those machines. */
     uint64_t least_gpu_memory;
-    /* As dl_probe_build_tools names them. A probe's file has them, and a lock does not. */
+    /* As named by dl_probe_build_tools. Stored in a probe's file, but not in a lock. */
     bool knows_build_tools;
     dl_strs build_tools;
     bool knows_pythons;
-    dl_strs pythons;  /* the versions of all that it has */
+    dl_strs pythons;  /* the version of each Python that it has */
     const char *gcc;  /* its version */
-    dl_kernel kernel; /* a lock has it only beside a carried driver */
+    dl_kernel kernel; /* stored in a lock only if the lock carries a driver */
 } dl_target;
 
 /* "linux" or "windows". */
@@ -48,15 +48,16 @@ const char *dl_os_name(dl_os os) DL_NONNULL;
 
 /* The system whose driver numbers apply: Windows under WSL2. */
 dl_os dl_target_driver_os(const dl_target *target);
-/* What one machine's GPUs have together; 0 if that is unknown. */
+/* Returns the total memory of one machine's GPUs, or 0 if unknown. */
 uint64_t dl_target_gpu_memory(const dl_target *target);
-/* A card's name from outside, as one short printable line. NULL gives NULL. */
+/* Cleans an untrusted card name into one short printable line. Returns NULL for NULL. */
 const char *dl_gpu_name(dl_arena *arena, const char *text);
-/* Only Linux's drivers have three numbers, though not all of them do. Takes NULL. */
+/* Whether the version has three numbers. Only Linux drivers do, though some have two. Accepts
+ * NULL. */
 bool dl_is_linux_driver(const char *version);
-/* Whether the text is like "8.9". Takes NULL. */
+/* Whether the text is like "8.9". Accepts NULL. */
 bool dl_is_capability(const char *text);
-/* Whether the text is like "Ada Lovelace". Takes NULL. */
+/* Whether the text is like "Ada Lovelace". Accepts NULL. */
 bool dl_is_architecture_name(const char *text);
 
 /* Checks a user's text and sets "os", "arch", "glibc", "python" or "driver" from it. */

@@ -1,11 +1,11 @@
-/* Learning of new files from their publishers. Results belong to the arena. */
+/* Adding publishers' new files to the catalog. Results belong to the arena. */
 #ifndef DLENV_UPDATE_H
 #define DLENV_UPDATE_H
 
 #include "dlenv/catalog.h"
 #include "dlenv/fetch.h"
 
-/* A known file whose digest a source now gives differently. */
+/* A known file for which a source now states a different digest. */
 typedef struct {
     dl_catalog_file offered;
     const char *known_sha256;
@@ -13,7 +13,7 @@ typedef struct {
 
 typedef struct {
     dl_strs sources;     /* "nvidia", "pytorch", "anaconda"; empty for all three */
-    bool accept_changed; /* take the new digests too */
+    bool accept_changed; /* also accept changed digests of known files */
     bool dry_run;
 } dl_update_options;
 
@@ -31,14 +31,14 @@ dl_status dl_update(dl_arena *arena, const dl_context *context, const dl_catalog
 
 /* NVIDIA's redistrib_X.Y.Z.json, for a product such as "cuda" or "cudss". */
 
-/* Sorts a dl_strs of dotted numbers. */
+/* A comparison function that sorts a dl_strs of dotted numbers in ascending order. */
 int by_rising_version(const void *a, const void *b);
-/* The releases that a folder's page has manifests of, in rising order. */
+/* Returns the versions whose manifests are listed on a folder's page, in ascending order. */
 dl_strs manifest_versions(dl_arena *arena, const char *page);
 
 const char *manifest_path(dl_arena *arena, const char *product, const char *version);
-/* Adds the files that dlenv installs. *driver (may be NULL) gets the version of the Linux driver
- * that came with the release, if the manifest holds one. */
+/* Adds the manifest's files that dlenv installs. If `driver` is not NULL, it receives the version
+ * of the Linux driver that came with the release, if the manifest has one. */
 dl_status manifest_read(dl_arena *arena, const dl_reply *reply, const char *product,
                         const char *version, dl_catalog_file_list *files, const char **driver,
                         dl_error *err);

@@ -1,6 +1,6 @@
 /* A bundle as one tar, or as that tar cut into numbered volumes (see docs/formats.md).
  *
- * Wherever a path names volumes, it is their folder or any one of them. */
+ * A path to volumes may be their folder or any one of the volumes. */
 #ifndef DLENV_VOLUME_H
 #define DLENV_VOLUME_H
 
@@ -8,7 +8,7 @@
 
 #define DL_MOST_VOLUMES 999
 
-/* "fat32", "dvd", or a size. */
+/* Parses "fat32", "dvd", or a size. */
 dl_status dl_volume_size_parse(const char *text, uint64_t *size, dl_error *err);
 
 typedef struct {
@@ -16,14 +16,14 @@ typedef struct {
     uint64_t bytes;
 } dl_pack_report;
 
-/* Checks each file against SHA256SUMS as it goes in. A `volume_size` of 0 gives one tar. */
+/* Packs the bundle, checking each file against SHA256SUMS. A `volume_size` of 0 makes one tar. */
 dl_status dl_pack(dl_arena *arena, const dl_context *context, const dl_bundle *bundle,
                   const char *out, uint64_t volume_size, dl_pack_report *report, dl_error *err);
 
 /* Whether `path` is a file, or a folder with volumes and no bundle. */
 bool dl_is_volumes(const char *path);
 
-/* File names. `foreign` ones belong to another set. */
+/* The lists hold volumes' file names. `foreign` ones belong to another set. */
 typedef struct {
     const char *name; /* of the set */
     dl_strs missing, damaged, foreign;
@@ -37,15 +37,15 @@ typedef struct {
 dl_status dl_volumes_verify(dl_arena *arena, const dl_context *context, const char *path,
                             const char *trust, dl_volume_report *report, dl_error *err);
 
-/* Adds the volumes at `path` to the bundle that grows in `dir`, which is complete once each has
- * been added. Damage is DL_EINTEGRITY; volumes that are yet to come are not errors. */
+/* Unpacks the volumes at `path` into the bundle in `dir`, which is complete once every volume has
+ * been added. Damage is DL_EINTEGRITY; volumes that have not arrived yet are not errors. */
 dl_status dl_unpack(dl_arena *arena, const dl_context *context, const char *path, const char *dir,
                     dl_volume_report *report, dl_error *err);
 /* The name of the set at `path`. */
 dl_status dl_volumes_name(dl_arena *arena, const char *path, const char **name, dl_error *err);
-/* The absolute path of each of its volumes; none unless all of them are there. */
+/* Lists the absolute path of each volume of the set; the list is empty unless all are present. */
 dl_status dl_volumes_paths(dl_arena *arena, const char *path, dl_strs *paths, dl_error *err);
-/* DL_EINTEGRITY, naming each volume of the report, if there are any. */
+/* Fails with DL_EINTEGRITY, naming them, if the report has missing, damaged or foreign volumes. */
 dl_status dl_volume_report_status(const dl_volume_report *report, dl_error *err);
 
 #endif

@@ -6,12 +6,12 @@
 
 #define DL_ZIP_MAX_DIRECTORY (64 * DL_MIB)
 
-/* The records of the format, for callers that hold only pieces of a file. */
+/* The zip format's records, for callers that have only pieces of a file. */
 
 #define DL_ZIP_END_SIZE 22
 #define DL_ZIP_LOCATOR_SIZE 20
 #define DL_ZIP_END64_SIZE 56
-/* The most that the end records and the comment take. */
+/* The largest combined size of the end records and the comment. */
 #define DL_ZIP_TAIL_SIZE (DL_ZIP_END64_SIZE + DL_ZIP_LOCATOR_SIZE + DL_ZIP_END_SIZE + 65535)
 
 typedef struct {
@@ -20,14 +20,14 @@ typedef struct {
 
 typedef struct {
     dl_zip_span directory;
-    bool is_zip64;  /* then the directory's place is in the record at `end64` */
-    uint64_t end64; /* an offset */
+    bool is_zip64;  /* if so, read `directory` from the record at `end64` */
+    uint64_t end64; /* the offset of the Zip64 end record */
     size_t comment_size;
 } dl_zip_end;
 
-/* Reads the last bytes of a file. False if they are not those of a zip. */
+/* Parses the last bytes of a file. Returns false if they are not the end of a zip. */
 bool dl_zip_parse_end(const char *tail, size_t size, dl_zip_end *end);
-/* Takes DL_ZIP_END64_SIZE bytes. */
+/* Returns the directory's span from a Zip64 end record of DL_ZIP_END64_SIZE bytes. */
 dl_zip_span dl_zip_parse_end64(const char *record);
 
 typedef struct {
@@ -40,25 +40,26 @@ typedef struct {
     bool encrypted, executable;
 } dl_zip_record;
 
-/* Reads one record of the directory, and gives its length: 0 if it is damaged. */
+/* Parses one record of the directory. Returns its length, or 0 if it is damaged. */
 size_t dl_zip_parse_record(const char *bytes, size_t size, dl_zip_record *record);
 
-/* An open file. */
+/* An open zip file. */
 
 typedef struct {
     const char *path;
     dl_file *file;
     dl_entries entries;     /* its files, sorted, with neither digests nor times */
     dl_zip_record *records; /* one for each entry */
-    bool is_deflate;        /* else it has members that only dl_archive_unpack can read */
+    /* False if some member is compressed in a way that only dl_archive_unpack can read. */
+    bool is_deflate;
 } dl_zip;
 
-/* The arena closes it. Of two members with one name the later counts, as in Python's zipfile.
- * DL_EINTEGRITY is for a damaged file, a name that leaves the folder or that this system cannot
- * hold, and the limits in archive.h. */
+/* Opens a zip, which the arena closes. If two members have the same name the later wins, as in
+ * Python's zipfile. Fails with DL_EINTEGRITY for a damaged file, a name that leaves the folder or
+ * is invalid on this system, or anything past the limits in archive.h. */
 dl_status dl_zip_open(dl_arena *arena, const char *path, dl_zip *zip, dl_error *err);
 
-/* The buffers of one thread. */
+/* Decompression buffers, for use by one thread. */
 typedef struct dl_inflater dl_inflater;
 dl_inflater *dl_inflater_new(dl_arena *arena) DL_NONNULL;
 
@@ -66,21 +67,21 @@ typedef struct {
     dl_status (*write)(void *user, const char *bytes, size_t size, dl_error *err);
     void *user;
 } dl_sink;
-/* A `write` that appends to a dl_buf. */
+/* A dl_sink `write` function that appends to a dl_buf. */
 dl_status dl_sink_to_buffer(void *buffer, const char *bytes, size_t size, dl_error *err);
 
-/* Sends the first `limit` bytes of an entry to the sink. A whole member's size and CRC are checked,
- * after the sink has had it. */
+/* Sends the first `limit` bytes of an entry to the sink. If that is the whole member, its size and
+ * CRC are checked, but only after the sink has received the bytes. */
 dl_status dl_zip_read(dl_inflater *inflater, const dl_zip *zip, const dl_entry *entry,
                       uint64_t limit, const dl_sink *sink, dl_error *err);
 
-/* Reads a whole entry, and sends its bytes as the zip holds them to `packed` too. */
+/* Sends a whole entry to `sink`, and also sends its raw, still compressed bytes to `packed`. */
 dl_status dl_zip_read_both(dl_inflater *inflater, const dl_zip *zip, const dl_entry *entry,
                            const dl_sink *sink, const dl_sink *packed, dl_error *err);
 dl_status dl_crc_of_file(const char *path, uint32_t *crc, dl_error *err);
 
-/* One thread's view of a member, to read at any offset. Going forwards costs least. The CRC is not
- * checked. After a failure, open it again. */
+/* Random access to a member, for one thread. Reading forwards is cheapest. The CRC is not checked.
+ * After a failure, open the cursor again. */
 typedef struct dl_zip_cursor dl_zip_cursor;
 dl_zip_cursor *dl_zip_cursor_new(dl_arena *arena) DL_NONNULL;
 dl_status dl_zip_cursor_open(dl_zip_cursor *self, const dl_zip *zip, const dl_entry *entry,

@@ -1,7 +1,7 @@
 /* Arenas own memory and other resources, and release them all at once.
  *
- * Whatever a function that takes an arena gives back lives until that arena is freed. One thread
- * uses an arena at a time. Running out of memory aborts, so no allocation is checked. */
+ * When a function takes an arena, its results live until that arena is freed. One thread uses an
+ * arena at a time. Running out of memory aborts, so no allocation is checked. */
 #ifndef DLENV_BASE_ARENA_H
 #define DLENV_BASE_ARENA_H
 
@@ -20,13 +20,13 @@
 typedef struct dl_arena dl_arena;
 
 dl_arena *dl_arena_new(void) DL_NONNULL;
-/* Runs the deferred calls, newest first, then frees the memory. Takes NULL. */
+/* Runs the deferred calls, newest first, then frees the memory. Accepts NULL. */
 void dl_arena_free(dl_arena *arena);
-/* Has release(resource) called when the arena is freed. */
+/* Registers release(resource) to be called when the arena is freed. */
 void dl_defer(dl_arena *arena, void (*release)(void *), void *resource);
 
-/* Declares an arena that is freed when its scope is left. It starts on the stack, so that a few
- * short strings cost no call of malloc. */
+/* DL_SCRATCH declares an arena that is freed when its scope is left. The arena starts on the stack,
+ * so a few short strings need no call to malloc. */
 typedef struct {
     _Alignas(max_align_t) char bytes[576];
 } dl_arena_room;
@@ -36,10 +36,11 @@ void dl_arena_cleanup(dl_arena **arena);
     dl_arena_room name##_room;                                                                     \
     dl_arena *name __attribute__((cleanup(dl_arena_cleanup))) = dl_arena_start(&name##_room)
 
-/* Passes on what another allocator gave. For NULL, it says that memory ran out, and aborts. */
+/* Returns `memory`, the result of another allocator. If it is NULL, reports that memory ran out and
+ * aborts. */
 void *dl_allocated(void *memory) DL_NONNULL;
 
-/* Zeroed memory. */
+/* Allocates zeroed memory. */
 void *dl_alloc(dl_arena *arena, size_t count, size_t size) DL_NONNULL;
 #define DL_NEW(arena, type) ((type *)dl_alloc(arena, 1, sizeof(type)))
 #define DL_ARRAY(arena, type, count) ((type *)dl_alloc(arena, count, sizeof(type)))
@@ -49,8 +50,8 @@ void *dl_alloc(dl_arena *arena, size_t count, size_t size) DL_NONNULL;
 void *dl_grow(dl_arena *arena, void *items, size_t *capacity, size_t needed, size_t size)
     DL_NONNULL;
 
-/* A growing array; starts as {0}. A push may move the items, also from under a copy of the struct.
- */
+/* A growable array; initialise it to {0}. A push may move the items, which leaves any copy of the
+ * struct stale. */
 #define DL_VEC(type)                                                                               \
     struct {                                                                                       \
         type *items;                                                                               \
@@ -67,7 +68,7 @@ void *dl_grow(dl_arena *arena, void *items, size_t *capacity, size_t needed, siz
 #define DL_EACH(item, vec)                                                                         \
     for (__typeof__(*(vec)->items) *item = (vec)->len ? (vec)->items : NULL;                       \
          (item) && (item) < (vec)->items + (vec)->len; (item)++)
-/* For a comparison function. */
+/* Compares two numbers for a sort in descending order. */
 static inline int dl_larger_first(uint64_t a, uint64_t b)
 {
     return (a < b) - (a > b);

@@ -1,5 +1,4 @@
-/* The settings of one run. The caller owns them, and keeps them for as long as anything uses them.
- */
+/* The settings of one run. The caller owns them, and must keep them alive while they are in use. */
 #ifndef DLENV_BASE_CONTEXT_H
 #define DLENV_BASE_CONTEXT_H
 

@@ -6,7 +6,7 @@
 
 typedef struct {
     const char *path; /* from the repository's root, as in "catalog/gpus.tsv" */
-    const char *text; /* terminated */
+    const char *text; /* NUL-terminated */
     size_t length;
 } dl_embedded;
 
@@ -15,7 +15,7 @@ extern const dl_embedded dl_embedded_files[];
 /* Changes whenever any of the files does. */
 extern const char dl_embedded_stamp[];
 
-/* NULL where there is no such file. */
+/* Returns the file's text, or NULL if there is no such file. */
 const char *dl_embedded_text(const char *path);
 
 #endif

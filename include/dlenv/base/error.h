@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-/* MinGW names its C99 printf dialect apart from Microsoft's. */
+/* MinGW's C99 printf needs its own format name, since plain `printf` means Microsoft's dialect. */
 #ifdef __MINGW_PRINTF_FORMAT
 #define DL_PRINTF(text, first) __attribute__((format(__MINGW_PRINTF_FORMAT, text, first)))
 #else
@@ -23,10 +23,10 @@ typedef enum {
     DL_ENOGPU = 7,
 } dl_status;
 
-/* Holds no pointer, so it can be copied between threads. Longer text is cut. */
+/* Holds no pointers, so it can be copied between threads. Text that is too long is truncated. */
 typedef struct {
     dl_status status;
-    char message[4096]; /* the thing and the cause: lower case, no full stop, may span lines */
+    char message[4096]; /* what failed and why: lower case, no full stop, may span lines */
     char hint[1024];    /* the next step, or empty */
 } dl_error;
 
@@ -35,9 +35,10 @@ void dl_error_set(dl_error *err, dl_status status, const char *format, ...) DL_P
 void dl_error_hint(dl_error *err, const char *format, ...) DL_PRINTF(2, 3);
 void dl_error_prefix(dl_error *err, const char *format, ...) DL_PRINTF(2, 3);
 
-/* Macros, so that the static analyser sees a failure come back: `return dl_fail(err, ...);`.
- * dl_fail sets the message and clears the hint; dl_hint adds the next step to a set error;
- * dl_wrap puts "context: " before its message. Each gives the error's status. */
+/* dl_fail sets the message and clears the hint; dl_hint adds the next step to an error that is
+ * already set; dl_wrap puts "context: " before its message. Each evaluates to the error's status:
+ * `return dl_fail(err, ...);`. They are macros so that the static analyser can see that this status
+ * is never DL_OK. */
 static inline dl_status dl_failure(dl_status status)
 {
     return status == DL_OK ? DL_EFAIL : status;
@@ -46,7 +47,7 @@ static inline dl_status dl_failure(dl_status status)
 #define dl_hint(err, ...) (dl_error_hint(err, __VA_ARGS__), dl_failure((err)->status))
 #define dl_wrap(err, ...) (dl_error_prefix(err, __VA_ARGS__), dl_failure((err)->status))
 
-/* Returns from the caller on failure. Arenas release what it held. */
+/* Returns from the calling function if `call` fails. Arenas release that function's resources. */
 #define DL_TRY(call)                                                                               \
     do {                                                                                           \
         dl_status tried_ = (call);                                                                 \

@@ -11,7 +11,7 @@ typedef enum {
     DL_EVENT_STEP,
     DL_EVENT_WARNING,
     DL_EVENT_PROGRESS, /* the task named by `text` has reached `done` */
-    DL_EVENT_FINISHED, /* that task is over, well or badly */
+    DL_EVENT_FINISHED, /* the task has ended, in success or failure */
 } dl_event_kind;
 
 /* Valid only during the call that delivers it. */

@@ -6,7 +6,7 @@
 
 #include "dlenv/base/str.h"
 
-/* `what` names the text in errors, which are DL_EUSAGE and give the line. */
+/* Parses JSON. Errors are DL_EUSAGE, call the text `what`, and include the line number. */
 dl_status dl_json_parse(dl_arena *arena, const char *text, const char *what, cJSON **json,
                         dl_error *err);
 /* Requires an object with a "format" from 1 to `newest`. */
@@ -14,15 +14,16 @@ dl_status dl_json_check_format(const cJSON *json, int newest, const char *what, 
 /* Indented by two spaces, with a final newline; the same bytes on every system. */
 char *dl_json_print(dl_arena *arena, const cJSON *json) DL_NONNULL;
 
-/* Readers take a NULL object, and treat a value of another type as absent. Strings are borrowed. */
+/* Readers accept a NULL object, and treat a value of the wrong type as absent. Returned strings
+ * point into the tree. */
 cJSON *dl_json_get(const cJSON *object, const char *key);
 const char *dl_json_str(const cJSON *object, const char *key);
 bool dl_json_bool(const cJSON *object, const char *key);
-/* Takes a whole number up to 2^53, or one written as a string. Leaves *value alone when false. */
+/* Reads a whole number up to 2^53, or one written as a string. On false, *value is unchanged. */
 bool dl_json_u64(const cJSON *object, const char *key, uint64_t *value);
 dl_strs dl_json_strs(dl_arena *arena, const cJSON *object, const char *key);
 
-/* A root. Everything added below it goes with it. */
+/* Creates a root object. The arena frees it, with everything added below it. */
 cJSON *dl_json_new(dl_arena *arena) DL_NONNULL;
 /* Writers copy their arguments. With a NULL key they append to an array. */
 cJSON *dl_json_add_object(cJSON *parent, const char *key) DL_NONNULL;

@@ -9,7 +9,7 @@ typedef struct {
     size_t len, cap;
 } dl_map;
 
-/* NULL where the key is absent. */
+/* Returns NULL if the key is absent. */
 void *dl_map_get(const dl_map *map, const char *key);
 void dl_map_put(dl_arena *arena, dl_map *map, const char *key, const void *value);
 

@@ -1,25 +1,25 @@
-/* Errors that are gathered, so that one run can name them all. */
+/* A list of errors, collected so that one run can report them all. */
 #ifndef DLENV_BASE_PROBLEMS_H
 #define DLENV_BASE_PROBLEMS_H
 
 #include "dlenv/base/str.h"
 
-/* Those who gather stop here. */
+/* The most problems that a list holds. Callers stop looking for more at this number. */
 #define DL_MOST_PROBLEMS 100
 
 typedef struct {
     dl_status status;
-    const char *subject; /* a few words that stand for it where there is no room for more */
+    const char *subject; /* a short name for it, shown when the full message does not fit */
     const char *message, *hint;
 } dl_problem;
 
 typedef DL_VEC(dl_problem) dl_problems;
 
-/* Copies the error. One that is there already, or past the most, is left out. */
+/* Adds a copy of the error, unless the list is full or already has the same message. */
 void dl_problems_add(dl_arena *arena, dl_problems *problems, const char *subject,
                      const dl_error *err);
-/* DL_OK if there is none. One becomes the error as it was. Several become one error, with the
- * first's status, in which each has its hint. */
+/* Returns DL_OK for an empty list. A single problem is reported unchanged. Several are joined, each
+ * with its hint, into one error that has the first one's status. */
 dl_status dl_problems_report(const dl_problems *problems, dl_error *err);
 
 #endif

@@ -13,9 +13,9 @@ void dl_sha256_update(dl_sha256 *hash, const void *bytes, size_t length);
 /* Also resets the hash for another message. */
 void dl_sha256_finish(dl_sha256 *hash, char hex[DL_SHA256_HEX]);
 char *dl_sha256_of(dl_arena *arena, const void *bytes, size_t length) DL_NONNULL;
-/* The SHA-1 by which git names a file with these bytes. */
+/* Returns the git object ID (a SHA-1) of a file with these bytes. */
 char *dl_git_blob_name(dl_arena *arena, const void *bytes, size_t length) DL_NONNULL;
-/* Exactly 64 lower-case hex digits. Takes NULL. */
+/* Whether the text is exactly 64 lower-case hex digits. Accepts NULL. */
 bool dl_is_sha256(const char *text);
 /* Writes 2 * length digits and a terminator. */
 void dl_hex(const void *bytes, size_t length, char *hex);

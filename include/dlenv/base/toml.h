@@ -22,25 +22,25 @@ struct dl_toml {
     size_t line;
     const char *key;  /* in its table; NULL in an array */
     const char *text; /* a string's value, or another scalar as it is written */
-    /* An array's or table's members, in the order of the file. */
+    /* An array's or table's members, as a linked list in file order. */
     const dl_toml *first, *next;
 
-    /* The parser's own. */
+    /* Private to the parser. */
     dl_toml *last;
     dl_map *by_key;
     unsigned count, made_by;
 };
 
-/* Errors are DL_EUSAGE, and give `file` and the line. A string may not hold U+0000. */
+/* Errors are DL_EUSAGE, and name `file` and the line. A string may not contain U+0000. */
 dl_status dl_toml_parse(dl_arena *arena, const char *text, const char *file, const dl_toml **root,
                         dl_error *err);
 
-/* These take NULL, or a value that is not a table, and then give NULL. */
+/* Both lookups return NULL if the key is absent, or if `table` is NULL or not a table. */
 const dl_toml *dl_toml_get(const dl_toml *table, const char *key);
 /* `keys` are joined by dots: "tool.uv.sources". */
 const dl_toml *dl_toml_find(const dl_toml *table, const char *keys);
 
-/* Loops with `member` at each member of an array or table, which may be NULL. */
+/* DL_TOML_EACH points `member` at each member of an array or table. `parent` may be NULL. */
 static inline const dl_toml *dl_toml_first(const dl_toml *parent)
 {
     return parent ? parent->first : NULL;

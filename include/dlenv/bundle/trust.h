@@ -6,17 +6,17 @@
 
 #define DL_LARGEST_SIGNATURE (64 * DL_KIB)
 
-/* Writes SHA256SUMS.sig, and gives the key's fingerprint. `key` is an OpenSSH key file. One that
- * has a passphrase, or a public one whose private half is in an agent, is handed to ssh-keygen. */
+/* Writes SHA256SUMS.sig, and sets *fingerprint to the key's. `key` is an OpenSSH key file. A key
+ * with a passphrase, or a public key whose private half is in an agent, is handed to ssh-keygen. */
 dl_status dl_bundle_sign(dl_arena *arena, const dl_bundle *bundle, const char *key,
                          const char **fingerprint, dl_error *err);
 
-/* Requires `signature` (NULL if there is none) to be of `message`, by a key that the
- * allowed-signers file `trust` accepts now; else DL_EINTEGRITY. `what` names the bundle. */
+/* Fails with DL_EINTEGRITY unless `signature` (NULL if there is none) signs `message` with a key
+ * that the allowed-signers file `trust` accepts now. `what` names the bundle in errors. */
 dl_status dl_trust_check(dl_arena *arena, const char *trust, const char *message,
                          const char *signature, const char *what, const char **signer,
                          dl_error *err);
-/* The same for an open bundle, whose `signer` it sets. */
+/* Runs dl_trust_check on an open bundle, and sets its `signer`. */
 dl_status dl_bundle_require_trust(dl_arena *arena, dl_bundle *bundle, const char *trust,
                                   dl_error *err);
 

@@ -1,4 +1,4 @@
-/* Adopting files that the user has already. */
+/* Importing files that the user already has into the store. */
 #ifndef DLENV_FETCH_IMPORT_H
 #define DLENV_FETCH_IMPORT_H
 
@@ -7,19 +7,20 @@
 #include "dlenv/store.h"
 
 typedef struct {
-    dl_strs paths;      /* files, and folders to search */
-    dl_strs locks;      /* besides the kept ones, and those in the folders */
-    dl_strs left_alone; /* what is not to be searched, spelt as below one of `paths` */
-    bool all;           /* adopts what it does not recognise, too */
+    dl_strs paths; /* files, and folders to search */
+    /* Lock files to recognise files by, besides the kept locks and those in the folders. */
+    dl_strs locks;
+    dl_strs left_alone; /* paths to skip, each spelt starting with one of `paths` */
+    bool all;           /* also adopt files that are not recognised */
 } dl_import_options;
 
 typedef enum {
     DL_IMPORT_KNOWN, /* the catalog or a lock has its digest */
-    DL_IMPORT_WHEEL, /* by its metadata */
+    DL_IMPORT_WHEEL, /* recognised as a wheel by its metadata */
     DL_IMPORT_MODEL, /* from huggingface_hub's cache */
     DL_IMPORT_OTHER, /* adopted in case a lock names it later */
     DL_IMPORT_SKIPPED,
-    DL_IMPORT_DAMAGED, /* it has the name of a file whose digest it lacks */
+    DL_IMPORT_DAMAGED, /* it has a known file's name, but not that file's digest */
 } dl_import_kind;
 
 typedef struct {
@@ -28,7 +29,7 @@ typedef struct {
     const char *sha256;
     uint64_t size;
     const char *file;   /* its proper name */
-    const char *reason; /* for a damaged one */
+    const char *reason; /* why it counts as damaged */
     bool was_present;
 } dl_import;
 typedef DL_VEC(dl_import) dl_imports;

@@ -11,12 +11,13 @@ typedef struct {
     const char *prefix;      /* where the image has the stack */
     const char *dir;         /* the layout to write */
     const char *name, *tag;
-    /* The artifacts that may go without what only an install does: a file that is merely carried
-     * stays out, and a link script is not run. */
+    /* The artifacts whose install-only parts may be skipped, although an image cannot have them: a
+     * carry-only file is left out, and a link script is not run. */
     dl_strs skipped;
 } dl_image_options;
 
-/* Names each thing of the lock that no image can hold, as DL_ENOFIT. Reads no artifact. */
+/* Fails with DL_ENOFIT, naming everything in the lock that an image cannot hold. Reads no
+ * artifact. */
 dl_status dl_image_check(const dl_image_options *options, dl_error *err);
 /* The same bundle, base and prefix give the same digests. The arena owns `image`. */
 dl_status dl_image_write(dl_arena *arena, const dl_context *context,

@@ -1,8 +1,8 @@
-/* One install, as the engine and the kinds share it.
+/* The state of one install, shared by the engine and the kinds.
  *
  * A kind says which artifacts the prefix is to hold (parts), and where each of their files goes
  * (placements). The engine compares that with the prefix's listing, stages what differs, carries
- * the user's files over, and swaps each folder in through the journal. All memory is the job's. */
+ * the user's files over, and swaps each folder in through the journal. The job owns all memory. */
 #ifndef DLENV_INSTALL_JOB_H
 #define DLENV_INSTALL_JOB_H
 
@@ -20,29 +20,29 @@ typedef struct job job;
 typedef struct area area;
 struct area {
     const char *name; /* below the prefix */
-    bool changes;     /* the engine sets it where a part comes, goes or is restored */
+    bool changes;     /* set by the engine when a part is added, removed or restored */
     bool frozen;      /* it stays as it is, whatever the lock says */
     bool strict;      /* a user's file in the way stops the install, instead of being set aside */
     bool adopts;      /* the folder may be there without dlenv having made it */
-    bool is_users;    /* an edited file stays, even where its part no longer has it */
-    /* Its programs are run, which work only where they belong. So it is swapped in before the
-     * kinds' `post_install`, and not at the end. */
+    bool is_users;    /* the user edits its files: an edited one stays even if its part drops it */
+    /* The install runs programs in this area, and they work only at their final path. So the area
+     * is swapped in before the kinds' `post_install`, not at the end. */
     bool has_post_install;
     bool is_foundation; /* its `post_install` comes before any later kind's `prepare` */
-    bool has_no_links;  /* so its disk need not support them */
-    /* The folder above `elsewhere` that the journal works in, so that `elsewhere` can be swapped.
-     * NULL where it works in `elsewhere` itself. */
+    bool has_no_links;  /* it holds no links, so its disk need not support them */
+    /* The folder above `elsewhere` that the journal works in, so that `elsewhere` itself can be
+     * swapped. NULL if the journal works inside `elsewhere`. */
     const char *journal_root;
     const char *elsewhere; /* the folder outside the prefix that holds its files, or NULL */
-    dl_strs disposable;    /* patterns of unrecorded files, below the area, that go with the area */
+    dl_strs disposable; /* patterns, below the area, of unrecorded files that are deleted with it */
 
     /* Set by the engine, unless an installer has made the area in place. */
     const char *before; /* the folder with the area as it was */
-    const char *stage;  /* and as it will be */
-    size_t kind;        /* the place of its kind among those that are open */
-    area *shadows;      /* keeps the files that lost their path to another part's */
+    const char *stage;  /* the folder with the area as it will be */
+    size_t kind;        /* the index of its kind among the open kinds */
+    area *shadows;      /* keeps the files that another part's file displaced from the same path */
 
-    /* Each may be NULL. */
+    /* Callbacks and their state. Each may be NULL. */
     void *state;
     /* Runs once the `early` files are staged, while the others are still being written. */
     dl_status (*derive)(void *state, dl_error *err);
@@ -50,14 +50,14 @@ struct area {
     dl_status (*extend)(void *state, dl_error *err);
     /* Runs once the stage is complete, the user's files included. */
     dl_status (*amend)(void *state, dl_error *err);
-    /* Queues the steps that bring the staged files in, in place of the swap. */
+    /* Queues the journal steps that move the staged files in, instead of the usual swap. */
     dl_status (*install)(void *state, dl_error *err);
 };
 
 typedef enum {
     PACKED_ARCHIVE, /* unpacked whole into a tree, from which its files are taken */
     PACKED_ZIP,     /* read member by member, straight into the stage */
-    PACKED_CONDA,   /* as an archive, but its tree is kept only to be linked to */
+    PACKED_CONDA,   /* like PACKED_ARCHIVE, but its tree is kept only for hard links to it */
     PACKED_PROGRAM, /* run by its kind */
     PACKED_FILE,    /* its kind reads the file */
 } packing;
@@ -66,19 +66,19 @@ typedef DL_VEC(const dl_entry *) entry_list;
 
 /* An artifact that the prefix is to hold. */
 typedef struct {
-    /* From its kind. */
+    /* Set by its kind. */
     const dl_artifact *artifact;
     area *area; /* NULL where it puts no file in the prefix */
     packing packing;
-    unsigned growth; /* its usual size once installed, in tenths of its own */
-    const char *tag; /* marks its files in the listing; by default, the start of its digest */
-    bool installed;  /* the record has it */
-    bool yielded;    /* the user has put something else in its place, which only a repair undoes */
-    bool in_doubt;   /* the listing may be wrong about it, so it is read if it is at hand */
-    bool needs_file; /* its file must be at hand, even if it is not read */
+    unsigned growth;   /* its usual installed size, in tenths of the artifact's size */
+    const char *tag;   /* marks its files in the listing; by default, the start of its digest */
+    bool installed;    /* the prefix's record lists it */
+    bool yielded;      /* the user has replaced it with something else; only a repair undoes that */
+    bool in_doubt;     /* the listing may be wrong about it, so its file is read if available */
+    bool needs_file;   /* its file must be available, even if it is not read */
     const char *spare; /* a recorded copy of its file, below the prefix; or NULL */
 
-    /* From the engine. */
+    /* Set by the engine. */
     entry_list recorded; /* its files in the old listing */
     bool is_read;        /* its files are placed from its bytes, not from the listing */
     const char *path;    /* its file, where found */
@@ -86,32 +86,32 @@ typedef struct {
     bool verified;
     uint64_t size;
 
-    /* Its files, once it is open. One of `tree` and `zip` is set. */
-    dl_arena *arena; /* its own, since parts are unpacked side by side */
+    /* Its contents, once it is open. One of `tree` and `zip` is set. */
+    dl_arena *arena; /* one per part, since parts are unpacked in parallel */
     dl_entries entries;
     const char *tree;
     const dl_zip *zip;
-    const char *cache; /* the tree's folder in the home, or NULL where it is this install's own */
+    const char *cache; /* the tree's folder in the home, or NULL if the tree is temporary */
 } part;
 
 /* One entry of the finished prefix, and where its bytes come from. */
 typedef struct {
-    dl_entry entry;    /* its path is below the prefix; the engine fills in what a file lacks */
+    dl_entry entry; /* its path is below the prefix; the engine fills in a file's missing fields */
     const part *owner; /* or NULL */
-    /* A file has one of these. */
+    /* Where a file's bytes come from: one of these is set. */
     const dl_entry *member; /* one of the owner's entries */
     const char *bytes;      /* made by the kind, `entry.size` of them */
     const char *file;       /* any other file, which must have the entry's digest */
-    const dl_entry *kept;   /* the prefix's own file, taken over as it is */
+    const dl_entry *kept;   /* a file already in the prefix, reused unchanged */
     bool in_place;          /* an installer has put it there */
 
-    const char *stated_sha256; /* what a zip says of its member, or NULL */
+    const char *stated_sha256; /* the digest that the zip declares for the member, or NULL */
     bool shareable;            /* --link may make it a hard link */
     bool is_own_file;          /* `file` was made for this install, so it need not be copied */
     bool is_staged;            /* the engine has dealt with it */
     bool read_only;
     bool early;    /* its area's `derive` needs it */
-    bool unlisted; /* it is not dlenv's to record, as a folder of another's toolkit */
+    bool unlisted; /* left out of the listing, such as a folder of someone else's toolkit */
 } placement;
 
 /* A small file that dlenv writes itself, outside the areas. */
@@ -121,20 +121,20 @@ typedef struct {
     bool executable;
 } script;
 
-/* A kind's side of an install, in the order of the calls. An uninstall calls only `open` and
- * `plan`. All but `open` may be NULL. */
+/* A kind's install callbacks, in the order in which they are called. An uninstall calls only `open`
+ * and `plan`. All but `open` may be NULL. */
 struct dl_placer {
-    /* Adds its areas. `state` goes to the other calls. */
+    /* Adds the kind's areas. *state is passed to the other callbacks. */
     dl_status (*open)(job *self, void **state, dl_error *err);
-    /* Adds its parts. */
+    /* Adds the kind's parts. */
     dl_status (*choose)(void *state, dl_error *err);
-    /* Looks at the prefix, whose damage is now known. Changes nothing. */
+    /* Examines the prefix, after the engine has scanned it for damage. Changes nothing. */
     dl_status (*plan)(void *state, dl_error *err);
-    /* With the parts' files found: checks the machine, and adds its steps and scripts. */
+    /* Runs once the parts' files are found. Checks the machine, and adds steps and scripts. */
     dl_status (*check)(void *state, dl_error *err);
     /* Runs programs. It may add parts whose `path` or `tree` it sets itself. */
     dl_status (*prepare)(void *state, dl_error *err);
-    /* Adds the placements of its areas that change. */
+    /* Adds the placements for those of the kind's areas that change. */
     dl_status (*place)(void *state, dl_error *err);
     /* Runs once the areas are in their places, if one of them `has_post_install`. It may add
      * placements. */
@@ -148,15 +148,16 @@ struct job {
     const dl_lock *lock; /* empty in an uninstall */
     const char *dir;
     bool uninstalls;
-    /* Set where the placements become an image. Then `dir` is a scratch folder and `record.dir` the
-     * prefix, no program may be run, and neither `settle` nor an area's functions are called. */
+    /* Set when the placements are written to an image. Then `dir` is a scratch folder and
+     * `record.dir` the prefix, no program may be run, and neither `post_install` nor an area's
+     * callbacks are called. */
     const dl_image_options *image;
     dl_install_report *report;
 
     /* The prefix as it is. */
     dl_prefix old; /* only its folder, its record and, where it can be read, its lock */
     dl_entries old_files;
-    bool moved; /* or copied, since its files were made */
+    bool moved; /* the prefix was moved or copied after its files were made */
 
     /* The prefix as it will be. */
     dl_record record;
@@ -166,8 +167,8 @@ struct job {
     DL_VEC(script) scripts;
     DL_VEC(placement *) layout; /* sorted by path once it is complete */
 
-    /* Paths that belong to a package which the user installed. Those in `users` stay unless a
-     * placement needs their place; those in `evicted` are set aside. */
+    /* Paths of packages that the user installed. Those in `users` stay unless a placement needs the
+     * same path; those in `evicted` are set aside. */
     dl_map users, evicted;
 
     dl_journal *journal;
@@ -183,69 +184,70 @@ part *job_add_part(job *self, part wanted) DL_NONNULL;
 area *job_area_of(const job *self, const char *path);
 /* Adds a line to the report. */
 void job_add_step(const job *self, const char *format, ...) DL_PRINTF(2, 3);
-/* A path below the prefix, as an absolute one; and the same as this system's users write it. */
+/* These make a path below the prefix absolute. job_shown also converts it to this system's own
+ * style, for messages. */
 const char *job_path(const job *self, const char *path) DL_NONNULL;
 const char *job_shown(const job *self, const char *path) DL_NONNULL;
 /* Whether the old listing has anything below that folder. */
 bool job_has_recorded(const job *self, const char *folder);
-/* Of an entry of the old listing, as the scan found it. */
+/* Returns the state in which the scan found an entry of the old listing. */
 dl_entry_state job_state(const job *self, const dl_entry *recorded);
-/* Whether it is to be put back: if it has gone, or in a repair, changed. */
+/* Whether a recorded file will be restored: if missing, or if changed and this is a repair. */
 bool job_restores(const job *self, const dl_entry *recorded);
-/* For a misfit that --force turns into a warning. `err` is set. */
+/* Handles a failed compatibility check, whose error is already in `err`. With --force, warns and
+ * returns DL_OK; otherwise adds `remedy` as the hint, and fails. */
 dl_status job_unless_forced(const job *self, const char *remedy, dl_error *err);
 /* The first 16 digits of a digest. */
 const char *job_tag(const job *self, const char *sha256) DL_NONNULL;
 
 /* Placing */
 
-/* Where an earlier placement has the path, that one stays. A folder needs no placement unless it
- * is empty. */
+/* Adds a placement. If an earlier one has the same path, the earlier one wins. A folder needs no
+ * placement unless it is empty. */
 dl_status job_place(job *self, placement wanted, dl_error *err);
-/* Places the files that the listing has for a part that is not read. */
+/* Places a part's files as the old listing records them, for a part that is not read. */
 dl_status job_place_recorded(job *self, const part *owner, dl_error *err);
-/* NULL where there is none. */
+/* Returns the placement at `path`, or NULL. */
 placement *job_placement(const job *self, const char *path);
-/* The first `limit` bytes of a member of an open part, terminated. `size` may be NULL. */
+/* Reads the first `limit` bytes of a member of an open part, NUL-terminated. `size` may be NULL. */
 dl_status part_read(dl_arena *arena, const part *owner, const dl_entry *member, uint64_t limit,
                     char **bytes, size_t *size, dl_error *err);
-/* Lists and hashes what another program made below `root`, but for bytecode. */
+/* Lists and hashes what another program made below `root`, except bytecode. */
 dl_status take_inventory(dl_arena *arena, const char *root, dl_entries *entries, dl_error *err);
 /* Whether a recorded file, now at `path`, still holds what dlenv wrote. */
 bool entry_is_unedited(const dl_entry *recorded, const char *path);
-/* Writes a new file that the flush at the end of the staging will make durable. */
+/* Writes a new file without flushing it; the flush at the end of staging makes it durable. */
 dl_status write_staged(const char *path, const char *bytes, size_t size, bool executable,
                        dl_error *err);
 
 /* Python's programs */
 
-/* The lines that start a script with that interpreter, by its absolute path. */
+/* Returns the shebang lines that run a script with `python`, an absolute path. */
 const char *python_shebang(dl_arena *arena, const char *python, bool gui) DL_NONNULL;
 
 /* On Windows, a program is one of pip's launchers with its script appended. */
 typedef struct {
     const char *python;    /* absolute */
-    const char *folder;    /* of the programs, below the prefix */
+    const char *folder;    /* where the programs go, below the prefix */
     const char *pip_wheel; /* or NULL */
-    dl_buf launchers[2];   /* for a console and for a window, once they are read */
+    dl_buf launchers[2];   /* the console and GUI launchers, loaded on first use */
 } program_maker;
 dl_status job_make_program(const job *self, program_maker *maker, const dl_entry_point *point,
                            placement *program, dl_error *err);
 
-/* A command that runs one of dlenv's scripts, by its embedded path, blind to the user's settings.
- */
+/* Makes a command that runs the embedded Python script `asset`, ignoring the user's settings. */
 dl_status job_python_command(const job *self, const char *python, const char *asset,
                              dl_command *command, dl_error *err);
 /* Compiles the area's new modules that are marked `early`. */
 dl_status job_compile_bytecode(const job *self, const area *where, const char *python,
                                dl_error *err);
 
-/* Other people's programs */
+/* Running third-party programs */
 
 /* The prefix as it will be. */
 dl_prefix job_future(const job *self);
 
-/* Gives the program a scratch folder on the prefix's disk, since /tmp is often small. */
+/* Sets up a scratch folder for the command on the prefix's disk, since /tmp is often small. */
 dl_status job_add_scratch(const job *self, dl_command *command, const char **scratch,
                           dl_error *err);
 
@@ -255,10 +257,11 @@ typedef struct {
     int also_success;    /* a second exit status that is not a failure, or 0 */
 } program_notes;
 
-/* A failure gives its exit status, the end of its output and the file that has all of it. Any
- * thread may call it. */
+/* Runs a program. A failure's error has the exit status, the end of the output, and the path of the
+ * full log. Any thread may call it. */
 dl_status job_run(const job *self, dl_command command, program_notes notes, dl_error *err);
-/* Installers go by their own names, which a file in the store does not have. */
+/* Returns a path to the installer that ends in its real file name, which installers rely on. A file
+ * from the store, named by digest, is linked or copied to such a path. */
 dl_status job_installer_path(const job *self, const part *installer, const char **path,
                              dl_error *err);
 

@@ -4,8 +4,8 @@
 
 #include "dlenv/base.h"
 
-/* The most that one file or request waits, in all, on a server's Retry-After. Hugging Face counts
- * requests over five minutes. */
+/* The longest total time that one file or request waits because of Retry-After. It is just over
+ * five minutes, the window of Hugging Face's rate limit. */
 #define DL_RETRY_AFTER_LIMIT_MS 310000
 
 typedef enum {
@@ -15,10 +15,11 @@ typedef enum {
 
 /* Whether the same request may get a better HTTP status later. */
 bool dl_retry_is_transient(int status);
-/* The failures in a row after which a server is given up. `chosen` is the user's number, or 0.
- * A server that `was_working` is worth sitting out a break in the network for. */
+/* Returns the number of consecutive failures after which to give up on a server. `chosen` is the
+ * user's setting, or 0. A server that `was_working` gets more attempts, to outlast a network
+ * outage. */
 unsigned dl_retry_attempts(unsigned chosen, dl_retry_cause cause, bool was_working);
-/* The pause after that many failures in a row, from 1: it doubles, with jitter. */
+/* Returns the pause after `failures` (1 or more) consecutive failures: exponential, with jitter. */
 uint64_t dl_retry_pause_ms(unsigned failures);
 
 #endif

@@ -19,13 +19,13 @@ bool dl_url_is_file(const char *url);
 /* Whether its query has a parameter such as `token` or `X-Amz-Signature`. */
 bool dl_url_has_credential(const dl_url *url);
 bool dl_url_is_loopback(const dl_url *url);
-/* Any text, with what may be a credential or a query left out: for messages. */
+/* Returns the text without anything that may be a credential or a query, for use in messages. */
 const char *dl_url_redact(dl_arena *arena, const char *text) DL_NONNULL;
 
-/* Leaves "+" alone. NULL if the result would hold a control character. */
+/* Percent-decodes, leaving "+" alone. Returns NULL if the result would hold a control character. */
 const char *dl_url_decode(dl_arena *arena, const char *text);
 
-/* NULL unless it is a file URL. */
+/* Returns the local path of a file URL, or NULL for any other URL. */
 const char *dl_url_to_path(dl_arena *arena, const char *url);
 
 #endif

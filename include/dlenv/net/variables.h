@@ -12,17 +12,18 @@ typedef struct {
     const char *check; /* or NULL */
 } dl_variable;
 
-/* Finds the first in `text`. */
+/* Finds the first variable in `text`. */
 bool dl_variable_find(dl_arena *arena, const char *text, dl_variable *found);
-/* Four hex digits that only someone who has the value can write for this host. They are too few to
- * give the value away. */
+/* Returns the CHECK of "${NAME:CHECK}": four hex digits of a hash of the origin, name and value.
+ * Computing it needs the value, but four digits are too few to reveal the value. */
 const char *dl_variable_check(dl_arena *arena, const char *origin, const char *name,
                               const char *value) DL_NONNULL;
 
-/* Where the path or query of an http(s) URL starts, or its end. NULL for any other text. */
+/* Returns a pointer to just after the host of an http(s) URL: its path, its query or its end.
+ * Returns NULL for any other text. */
 const char *dl_url_after_host(const char *text);
-/* Puts in the values from the environment, and leaves a variable that is not set. One that is a
- * URL's whole path may hold the whole URL. */
+/* Replaces each variable with its value from the environment; unset ones stay as they are. A
+ * variable right after the host may hold a whole URL, whose scheme and host are then dropped. */
 const char *dl_url_expand(dl_arena *arena, const char *url) DL_NONNULL;
 
 #endif

@@ -15,20 +15,20 @@ typedef DL_VEC(dl_record_row) dl_record_rows;
 /* Takes any text, as Python's csv module would. Rows with no path are left out. */
 dl_record_rows dl_record_rows_parse(dl_arena *arena, const char *text);
 void dl_record_row_write(dl_buf *out, const dl_record_row *row);
-/* The hash field for a digest in hex. */
+/* Converts a hex digest to RECORD's hash field. */
 const char *dl_record_hash(dl_arena *arena, const char *sha256) DL_NONNULL;
 
-/* The reverse. NULL for a field that holds no SHA-256. */
+/* Converts a hash field to a hex digest. Returns NULL if the field holds no SHA-256. */
 const char *dl_record_sha256(dl_arena *arena, const char *hash);
 
-/* `name = module:object`. The last two are dotted identifiers, and the first is a file's name. */
+/* `name = module:object`. `name` is a file name; the other two are dotted identifiers. */
 typedef struct {
     const char *name, *module, *object;
     bool gui;
 } dl_entry_point;
 typedef DL_VEC(dl_entry_point) dl_entry_points;
 
-/* The console_scripts and gui_scripts. Errors are DL_EINTEGRITY, and quote the line. */
+/* Parses the console_scripts and gui_scripts. Errors are DL_EINTEGRITY, and quote the line. */
 dl_status dl_entry_points_parse(dl_arena *arena, const char *text, dl_entry_points *points,
                                 dl_error *err);
 

@@ -8,10 +8,10 @@ typedef struct dl_file dl_file;
 
 typedef enum {
     DL_OPEN_READ,
-    DL_OPEN_WRITE,       /* creates or empties */
-    DL_OPEN_NEW,         /* creates; fails if the name is taken, by a link too */
-    DL_OPEN_NEW_PROGRAM, /* the same, and executable */
-    DL_OPEN_UPDATE,      /* reads and writes; creates, and keeps what is there */
+    DL_OPEN_WRITE,       /* creates or truncates */
+    DL_OPEN_NEW,         /* creates; fails if the name exists, even as a link */
+    DL_OPEN_NEW_PROGRAM, /* as DL_OPEN_NEW, but the file is executable */
+    DL_OPEN_UPDATE,      /* reads and writes; creates if absent, and never truncates */
 } dl_open_mode;
 
 /* The arena closes the file, unless dl_file_close did. Child processes do not inherit it. */
@@ -29,20 +29,20 @@ dl_status dl_file_write_at(dl_file *file, const void *bytes, size_t size, uint64
                            dl_error *err);
 dl_status dl_file_size(dl_file *file, uint64_t *size, dl_error *err);
 dl_status dl_file_truncate(dl_file *file, uint64_t size, dl_error *err);
-/* For a new file of that size: where the system can, writes go straight to the disk for as long as
- * their buffers and sizes are multiples of DL_DIRECT_ALIGNMENT. */
+/* Prepares a new file of `size` bytes for direct I/O, where the system supports it. Writes bypass
+ * the page cache for as long as their addresses and sizes are multiples of DL_DIRECT_ALIGNMENT. */
 #define DL_DIRECT_ALIGNMENT 4096
 void dl_file_write_directly(dl_file *file, uint64_t size);
-/* After the last write. */
+/* Call this after the last write. */
 dl_status dl_file_set_mtime(dl_file *file, int64_t seconds, dl_error *err);
 /* Returns once the bytes are on the disk. */
 dl_status dl_file_sync(dl_file *file, dl_error *err);
 /* Starts writing what has changed without waiting, so that a later sync is short. */
 void dl_file_start_sync(dl_file *file);
 
-/* A kernel lock on the whole file, dropped when it is closed or the process dies. Two opens in one
- * process exclude each other too. It does not block reads or writes. Without `wait`, *held says
- * whether it was free. */
+/* Takes a kernel lock on the whole file, released when the file is closed or the process dies. Two
+ * opens in one process also exclude each other. The lock does not block reads or writes. Without
+ * `wait`, *held says whether the lock was obtained. */
 typedef enum { DL_LOCK_SHARED, DL_LOCK_EXCLUSIVE } dl_lock_mode;
 dl_status dl_file_lock(dl_file *file, dl_lock_mode mode, bool wait, bool *held, dl_error *err);
 

@@ -18,13 +18,13 @@ typedef struct {
 dl_stat dl_stat_path(const char *path);
 dl_stat dl_stat_link(const char *path);
 
-/* Succeeds where the folder exists. */
+/* Succeeds if the folder already exists. */
 dl_status dl_make_dir(const char *path, dl_error *err);
-/* Removes a file (read-only too), a link or an empty folder. Succeeds where it is absent. */
+/* Removes a file (even a read-only one), a link or an empty folder. Succeeds if it is absent. */
 dl_status dl_remove(const char *path, dl_error *err);
-/* Atomic; replaces a file at `to`. A folder can only take a free name. */
+/* Renames atomically, replacing any file at `to`. To rename a folder, `to` must not exist. */
 dl_status dl_rename(const char *from, const char *to, dl_error *err);
-/* Names without "." and "..", sorted by byte. */
+/* Lists a folder's names, without "." and "..", in byte order. */
 dl_status dl_list_dir(dl_arena *arena, const char *path, dl_strs *names, dl_error *err);
 /* Makes a folder's entries durable, where the system can. */
 dl_status dl_sync_dir(const char *path, dl_error *err);
@@ -32,8 +32,8 @@ dl_status dl_sync_dir(const char *path, dl_error *err);
 /* Fails where the file system has no links. On Windows, a link to a folder is a junction. */
 dl_status dl_make_symlink(const char *target, const char *path, dl_error *err);
 dl_status dl_read_symlink(dl_arena *arena, const char *path, const char **target, dl_error *err);
-/* Each makes the new name `to`, or returns false and leaves nothing. A clone shares blocks until
- * either side is written. */
+/* Each creates the new name `to`, or returns false and leaves nothing behind. A clone shares disk
+ * blocks with the original until either is written to. */
 bool dl_try_hard_link(const char *from, const char *to);
 bool dl_try_clone(const char *from, const char *to);
 
@@ -44,22 +44,23 @@ dl_status dl_set_mtime(const char *path, int64_t seconds, dl_error *err);
 
 typedef struct {
     uint64_t free;
-    uint64_t largest_file; /* UINT64_MAX but on FAT */
+    uint64_t largest_file; /* UINT64_MAX except on FAT */
 } dl_disk;
 
-/* Of an existing path; see dl_existing_parent. */
+/* Describes the disk that holds `path`, which must exist; see dl_existing_parent. */
 dl_status dl_disk_of(const char *path, dl_disk *disk, dl_error *err);
 
 bool dl_path_is_absolute(const char *path);
-/* From the current folder, with `/` only and no trailing one. The path need not exist. */
+/* Makes a path absolute, relative to the current folder. The result uses only `/`, and has no
+ * trailing one. The path need not exist. */
 const char *dl_path_absolute(dl_arena *arena, const char *path) DL_NONNULL;
-/* With links resolved; NULL where it does not exist. */
+/* Returns the path with links resolved, or NULL if it does not exist. */
 const char *dl_path_real(dl_arena *arena, const char *path);
-/* Compares two spellings as this system does: on Windows, in any letter case. Reads no disk. */
+/* Compares two paths as text, ignoring letter case on Windows. Does not touch the disk. */
 bool dl_path_equal(const char *first, const char *second);
-/* As this system's programs and users write it: with backslashes on Windows. */
+/* Returns the path in this system's own style: with backslashes on Windows. */
 const char *dl_path_native(dl_arena *arena, const char *path) DL_NONNULL;
-/* Points into `path`, after its last separator. */
+/* Returns the last component, as a pointer into `path`. */
 const char *dl_path_name(const char *path) DL_NONNULL;
 
 #endif

@@ -16,18 +16,18 @@ typedef struct {
     dl_strs env;     /* changes to our environment: "NAME=value" sets, "NAME" removes */
     const char *dir; /* NULL for the current one */
     dl_output output;
-    /* With DL_OUTPUT_INHERIT: every signal is the program's. Where the system allows, it takes this
-     * process's place. */
+    /* With DL_OUTPUT_INHERIT: leaves all signal handling to the program. Where the system allows,
+     * the program replaces this process. */
     bool takes_over;
     uint32_t timeout_ms;  /* 0 for none; kills the program and its children */
     const char *raw_tail; /* Windows: appended to the command line unquoted, as NSIS's /D= needs */
-    bool env_is_whole;    /* it inherits no variable */
-    bool isolated;        /* it has no network; only where dl_can_isolate says so */
-    dl_strs hidden;       /* files and folders that an isolated program finds empty */
+    bool env_is_whole;    /* `env` is the whole environment; nothing is inherited */
+    bool isolated;        /* run with no network; requires dl_can_isolate */
+    dl_strs hidden;       /* files and folders that appear empty to an isolated program */
 } dl_command;
 
 typedef struct {
-    int exit_code; /* 128 + the signal after a crash; on Windows the status as it is */
+    int exit_code; /* 128 + the signal after a crash; on Windows, the raw status */
     bool crashed, timed_out;
     const char *out, *err; /* never NULL; at most the last 4 MiB of each */
 } dl_outcome;
@@ -38,11 +38,11 @@ dl_status dl_run(dl_arena *arena, const dl_command *command, dl_outcome *outcome
 /* Whether this system lets this user run a program isolated. */
 bool dl_can_isolate(void);
 
-/* Writes a program's output to a new file in the home, else in the temporary folder, and gives its
- * path. NULL if neither will do. */
+/* Writes a program's output to a new log file in the home, or else in the temporary folder. Returns
+ * the file's path, or NULL if neither can be written. */
 const char *dl_save_log(dl_arena *arena, const dl_context *context, const char *stem,
                         const char *text);
-/* The end of such output for a message, with each line after a newline. */
+/* Returns the last lines of a program's output, for a message. Each is preceded by a newline. */
 const char *dl_last_lines(dl_arena *arena, const char *text) DL_NONNULL;
 
 /* The first program of that name on PATH (".exe" is implied on Windows), or NULL. */

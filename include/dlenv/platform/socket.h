@@ -1,4 +1,4 @@
-/* What a server needs of the system, besides libmicrohttpd. */
+/* The system calls that the server needs and libmicrohttpd does not provide. */
 #ifndef DLENV_PLATFORM_SOCKET_H
 #define DLENV_PLATFORM_SOCKET_H
 
@@ -9,10 +9,11 @@ struct sockaddr;
 typedef struct {
     uintptr_t socket; /* the caller closes it */
     const char *host; /* numeric */
-    const char *port; /* the one chosen, where 0 was asked for */
+    const char *port; /* the actual port, even if 0 was requested */
 } dl_listener;
 
-/* Listens on the first address of `host`. On Linux, a restarted server gets its port at once. */
+/* Listens on the first address of `host`. On Linux, a restarted server can reuse its port at
+ * once. */
 dl_status dl_listen(dl_arena *arena, const char *host, const char *port, dl_listener *listener,
                     dl_error *err);
 /* Ends a connection, and wakes whichever thread waits on it. The socket must still be closed. */
@@ -23,21 +24,21 @@ typedef struct {
     size_t address_size;
 } dl_accepted;
 bool dl_socket_accept(uintptr_t listener, dl_accepted *client);
-/* Two connected sockets, which the caller closes. */
+/* Creates two connected sockets, which the caller closes. */
 bool dl_socket_pair(uintptr_t ends[2]);
 
 typedef struct {
     uintptr_t socket;
     bool read, write;
 } dl_socket_interest;
-/* Whether one of up to two sockets became ready in that time. */
+/* Waits for one of up to two sockets to become ready. Returns whether one did in time. */
 bool dl_socket_wait(const dl_socket_interest *interests, size_t count, int milliseconds);
 
-/* "127.0.0.1" or "::1"; "-" where it cannot be told. */
+/* Formats an address as "127.0.0.1" or "::1"; returns "-" if it cannot. */
 const char *dl_peer_text(dl_arena *arena, const struct sockaddr *address) DL_NONNULL;
 
-/* A descriptor that the kernel can send from without a copy, which the caller closes; or -1, as
- * always on Windows. */
+/* Opens a file for zero-copy sending. Returns a descriptor that the caller closes, or -1 on failure
+ * and always on Windows. */
 int dl_open_sendable(const char *path);
 /* This machine's name, or NULL. */
 const char *dl_host_name(dl_arena *arena);

@@ -1,24 +1,26 @@
-/* What only some systems offer for changing a tree safely. Callers manage without each. */
+/* Optional system features for changing a tree safely. Callers must work without each of them. */
 #ifndef DLENV_PLATFORM_STAGING_H
 #define DLENV_PLATFORM_STAGING_H
 
 #include "dlenv/base.h"
 
-/* Swaps two existing names, folders too, in one step. False, with nothing changed, if it cannot. */
+/* Atomically swaps two existing files or folders. If it cannot, changes nothing and returns
+ * false. */
 bool dl_try_exchange(const char *first, const char *second);
 
-/* When the file's bytes, mode, times or links last changed. Unlike the modification time, tools
- * that copy or edit do not set it back. Compare it only for equality; 0 where unknown. */
+/* Returns when the file's bytes, mode, times or links last changed, or 0 if unknown. Unlike the
+ * modification time, tools that copy or edit cannot set it back. Compare it only for equality. */
 int64_t dl_change_time(const char *path);
 
-/* Gives `to` the permissions of `from`, if that exists. */
+/* Copies the permissions of `from`, if it exists, to `to`. */
 void dl_try_copy_mode(const char *from, const char *to);
-/* The same for a folder, with its owner and group. Its owner can always write to it. */
+/* Copies a folder's permissions and group, and as root its owner too. The owner of `to` always
+ * keeps full access. */
 void dl_try_copy_access(const char *from, const char *to);
-/* Until the arena goes, new files are as open to the group and to others as that folder is,
- * whatever the umask. */
+/* Changes the umask until the arena is freed, so that new files allow the group and others the same
+ * access as `folder` does. Others never get write access. */
 void dl_create_like(dl_arena *arena, const char *folder);
-/* False also where only a write would tell. */
+/* Whether the folder is known to be unwritable. False if only an actual write would show it. */
 bool dl_denies_writing(const char *folder);
 
 /* Flushes what other programs wrote to the file system of `path`. */

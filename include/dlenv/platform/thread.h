@@ -1,4 +1,4 @@
-/* Threads. The arena that makes a mutex or condition destroys it. */
+/* Threads. A mutex or condition is destroyed with the arena that it was created in. */
 #ifndef DLENV_PLATFORM_THREAD_H
 #define DLENV_PLATFORM_THREAD_H
 
@@ -29,8 +29,8 @@ size_t dl_cpu_count(void);
  * failure no further job starts, and the first error is returned. */
 typedef dl_status (*dl_job)(void *user, size_t index, dl_error *err);
 dl_status dl_parallel(size_t count, size_t threads, dl_job job, void *user, dl_error *err);
-/* The same on every core, for many small jobs on sorted paths. Neighbours go to one thread, since
- * threads that work in the same folder wait for each other. */
+/* As dl_parallel, on every core, for many small jobs on sorted paths. Neighbouring indexes go to
+ * the same thread, since threads that work in one folder block each other. */
 dl_status dl_parallel_batches(size_t count, dl_job job, void *user, dl_error *err);
 
 #endif

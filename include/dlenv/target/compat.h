@@ -5,15 +5,16 @@
 #include "dlenv/catalog.h"
 #include "dlenv/target.h"
 
-/* Whether the libraries of the driver `version`, which accept the `branches`, are of use over
- * `driver`. Within one branch they add nothing. Takes a NULL driver. */
+/* Whether the compatibility libraries of driver `version`, which accept `branches`, run on and
+ * improve `driver`: it must be of an older, accepted branch. False if `driver` is NULL. */
 bool dl_compat_serves(const char *version, const dl_strs *branches, const char *driver);
 
-/* Why no such libraries run on the target's system or on one of its GPUs; else NULL. */
+/* Returns why forward compatibility cannot work on the target's system or GPUs, or NULL if it
+ * can. */
 const char *dl_compat_obstacle(dl_arena *arena, const dl_catalog *catalog, const dl_target *target);
 
 typedef struct {
-    const dl_catalog_file *file; /* its `with` is its CUDA */
+    const dl_catalog_file *file; /* `file->with` is the CUDA version that it supports */
     dl_strs branches;
 } dl_compat;
 typedef DL_VEC(dl_compat) dl_compats;
@@ -21,7 +22,7 @@ typedef DL_VEC(dl_compat) dl_compats;
 /* The catalog's releases that have code for the target's processor and GPUs, oldest first. */
 dl_status dl_compat_releases(dl_arena *arena, const dl_catalog *catalog, const dl_target *target,
                              dl_compats *releases, dl_error *err);
-/* The newest of them that serves the driver, or NULL. */
+/* Returns the newest release for which dl_compat_serves holds on `driver`, or NULL. */
 const dl_compat *dl_compat_newest(const dl_compats *releases, const char *driver);
 
 #endif
