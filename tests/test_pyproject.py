@@ -323,11 +323,9 @@ def test_a_project_that_is_bound_to_an_index_is_asked_for_nowhere_else(
     assert not any("acme" in path for path in own_wheels.site.paths())
 
 
-def test_a_build_gets_a_bound_requirement_from_its_own_index(workshop, serve):
-    private = Index(serve())
-    private.add("acme", "1")
+def write_app_bound_to(private, workshop, build_requirement):
     workshop.pypi.add("acme", "99")
-    files = tree_of("app", builds_with=["acme"])
+    files = tree_of("app", builds_with=[build_requirement])
     files["pyproject.toml"] += listing(
         rest=f"""
         [tool.uv]
@@ -336,6 +334,21 @@ def test_a_build_gets_a_bound_requirement_from_its_own_index(workshop, serve):
         """
     )
     write_tree(workshop.cwd / "app", files)
+
+
+@pytest.mark.parametrize("fault", ["too old", "absent", "down"])
+def test_a_build_never_falls_back_on_a_public_namesake(workshop, serve, fault):
+    private = Index(serve(absent_status=503 if fault == "down" else 404))
+    private.add("acme" if fault == "too old" else "other", "1")
+    write_app_bound_to(private, workshop, "acme>=2")
+    assert "acme" in workshop.lock("-r", "app", code=4 if fault == "down" else 1)
+    assert not any("acme" in path for path in workshop.pypi.site.paths())
+
+
+def test_a_build_gets_a_bound_requirement_from_its_own_index(workshop, serve):
+    private = Index(serve())
+    private.add("acme", "1")
+    write_app_bound_to(private, workshop, "acme")
     assert "--only-deps" in workshop.lock("-r", "app", "--no-build", code=3)
     assert "app" in workshop.lock("-r", "app")
     assert not any("acme" in path for path in workshop.pypi.site.paths())

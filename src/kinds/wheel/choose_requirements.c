@@ -66,6 +66,7 @@ dl_status resolve_build_requirements(const wheel_builder *b, const dl_target *ta
     DL_TRY(add_wants(p->arena, requires, "the build", &asked.requirements, err));
     DL_TRY(keep_private_bindings(p, &users->requirements, &asked.constraints, err));
     DL_TRY(keep_private_bindings(p, &users->constraints, &asked.constraints, err));
+    size_t bindings = asked.constraints.len;
     if (pins) {
         DL_TRY(add_wants(p->arena, pins, "the earlier lock", &asked.constraints, err));
     }
@@ -75,8 +76,10 @@ dl_status resolve_build_requirements(const wheel_builder *b, const dl_target *ta
                                   .builder = builder_hooks(nested)};
     dl_resolution resolution;
     dl_status status = dl_resolve(p->arena, p->index, &request, &resolution, err);
-    if (status != DL_OK && asked.constraints.len > 0 && !dl_interrupted()) {
-        asked.constraints.len = 0; /* the pins may have been made for another machine */
+    if (status != DL_OK && asked.constraints.len > bindings && !dl_interrupted()) {
+        /* The pins may have been made for another machine. The bindings stay, or a public
+         * namesake of a private package would run in the build. */
+        asked.constraints.len = bindings;
         status = dl_resolve(p->arena, p->index, &request, &resolution, err);
     }
     *wheels = resolution.wheels;
