@@ -107,6 +107,13 @@ def test_a_broken_upload_goes_on_where_it_stopped(dlenv, registry, bundle):
     assert 1.5 < registry.received / len(NOISE) < 1.6
 
 
+def test_an_upload_whose_end_is_lost_is_not_sent_again(dlenv, registry, bundle):
+    registry.lost_ends = 3
+    dlenv("push", bundle, registry.address)
+    assert f"sha256:{sha256(next(bundle.glob('Wheels/*')))}" in registry.blobs
+    assert registry.received / len(NOISE) < 1.1
+
+
 def test_damage_on_either_side_is_found(dlenv, registry, bundle):
     dlenv("push", bundle, registry.address)
     wheel = next(bundle.glob("Wheels/*"))

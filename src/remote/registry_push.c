@@ -59,7 +59,7 @@ static dl_status take_step(upload *self, const char *place, remote_call call, re
 static dl_status send_rest(upload *self, dl_error *err)
 {
     const dl_oci_blob *blob = self->blob;
-    remote_answer answer;
+    remote_answer answer = {0}; /* a request that gets no answer leaves it alone */
     if (!self->location) {
         remote_call start = {.method = "POST", .bytes = ""};
         self->offset = 0;

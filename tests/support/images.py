@@ -1,6 +1,7 @@
 """OCI layouts, read and written by Python alone, and a registry that can misbehave."""
 
 import base64
+import collections
 import gzip
 import io
 import itertools
@@ -98,7 +99,10 @@ class Image:
 
 
 class Registry:
-    """One repository. `login` is "basic" or "token"; `cuts` PATCHes break off half way."""
+    """One repository. `login` is "basic" or "token"; `cuts` PATCHes break off half way.
+
+    The first `lost_ends` requests to end the upload of each blob get no answer.
+    """
 
     def __init__(self, site):
         self.site, self.host = site, site.url.removeprefix("http://")
@@ -107,6 +111,7 @@ class Registry:
         self.numbers = itertools.count()
         self.login, self.token, self.uses_left = None, None, 0
         self.token_life, self.cuts, self.received = 1000, 0, 0
+        self.lost_ends, self.ends = 0, collections.Counter()
         self.basic = base64.b64encode(b"ada:s3:cret").decode()
         site.hook = self.answer
 
@@ -128,6 +133,10 @@ class Registry:
         held = self.uploads[number]
         where = {"Location": f"/v2/lab/stack/blobs/uploads/{number}?state=x"}
         if handler.command == "PUT":
+            self.ends[query["digest"][0]] += 1
+            if self.ends[query["digest"][0]] <= self.lost_ends:
+                handler.close_connection = True
+                return None
             if query["digest"] != [f"sha256:{sha256(bytes(held))}"]:
                 return handler.reply(400, b'{"errors": [{"code": "DIGEST_INVALID"}]}')
             self.blobs[query["digest"][0]] = bytes(held)
