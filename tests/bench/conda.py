@@ -94,7 +94,8 @@ def compare_installing(work):
         ],
     }
     print(f"installing {len(packages)} packages:")
-    times = race(work, contenders, lambda _: remove(work / "home", work / "mamba", work / "prefix"))
+    stale = [work / name for name in ("home", "mamba", "prefix")]
+    times = race(work, contenders, lambda _: remove(*stale), rounds=7)
     verdict(
         "speed over micromamba's",
         times["micromamba"].seconds / times["dlenv"].seconds,
